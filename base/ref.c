@@ -1,0 +1,3 @@
+#include "base/ref.h"
+
+atomic_long ref_live_objects;

@@ -1,0 +1,40 @@
+project('glacis', 'c',
+  version: '0.1.0',
+  meson_version: '>= 0.63',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+
+cc = meson.get_compiler('c')
+if host_machine.cpu_family() != 'x86_64' or host_machine.system() != 'linux'
+  error('glacis runs on x86-64 Linux only')
+endif
+
+warnings = cc.get_supported_arguments(
+  '-Wconversion', '-Wshadow', '-Wformat=2', '-Wvla', '-Walloca', '-Wjump-misses-init', '-Wcast-function-type',
+  '-Wmissing-prototypes', '-Wframe-larger-than=8192', '-Wno-unused-parameter')
+hardening = cc.get_supported_arguments(
+  '-fstack-protector-strong', '-fstack-clash-protection', '-ftrivial-auto-var-init=zero', '-fno-strict-aliasing',
+  '-fno-delete-null-pointer-checks', '-fsanitize=bounds-strict', '-fsanitize=signed-integer-overflow,shift',
+  '-fsanitize-undefined-trap-on-error')
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  hardening += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
+endif
+add_project_arguments('-D_GNU_SOURCE', '-DGLACIS_VERSION="@0@"'.format(meson.project_version()), warnings, hardening,
+  language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
+
+root = include_directories('.')
+libraries = [dependency('threads'), dependency('libseccomp'), dependency('yajl'), dependency('libcap')]
+
+sources = []
+subdir('platform')
+sources += files(run_command('sh', '-c',
+  'find base platform gofer sentry oci -name "*.[cS]" ! -path "*/stub/*" ! -path oci/main.c | sort', check: true).stdout().split())
+
+core = static_library('glacis', sources, include_directories: root, dependencies: libraries)
+core_dependency = declare_dependency(link_with: core, include_directories: root, dependencies: libraries)
+
+if import('fs').exists('oci/main.c')
+  glacis = executable('glacis', 'oci/main.c', dependencies: core_dependency, install: true)
+endif
+
+subdir('tests')
