@@ -1,0 +1,214 @@
+/*
+ * What the kernel needs from the host: address spaces, threads that run guest code in them, and their memory.
+ *
+ * A space is one host process, and a context is one of its threads. One fiber at a time drives a context, and
+ * the context is stopped except during that fiber's context_run. Everything that a context reports comes from
+ * the guest's own memory: it may be false, but it is copied once, and is always well formed.
+ * A call that needs a lost context returns -ESRCH.
+ */
+#pragma once
+
+#include "platform/host_file.h"
+#include "platform/sched.h"
+#include "platform/uaddr.h"
+#include "platform/x86_64.h"
+
+/* A guest may map addresses in this range. What lies above it belongs to the platform. */
+#define GUEST_ADDRESS_MIN UINT64_C(0x10000)
+#define GUEST_ADDRESS_END UINT64_C(0x7ff000000000)
+
+enum { SYSCALL_ARGS = 6, SYSCALL_NUMBERS = 512, PREFETCHES_PER_CALL = 2 };
+
+struct space;
+struct context;
+
+/* Guest memory that a syscall is known to read, and that is therefore sent along with the call. */
+struct prefetch {
+	enum { PREFETCH_NONE, PREFETCH_STRING, PREFETCH_FIXED, PREFETCH_COUNTED, PREFETCH_STACK } kind : 8;
+	uint8_t argument; /* holds the address; for PREFETCH_COUNTED the next one holds the size */
+	uint16_t size;    /* for PREFETCH_FIXED, and for PREFETCH_STACK, which starts at the stack pointer */
+};
+
+struct platform_options {
+	struct prefetch prefetch[SYSCALL_NUMBERS][PREFETCHES_PER_CALL];
+	bool never_spin; /* under a CPU quota, where spinning would spend the guest's share */
+};
+
+/*
+ * Starts the process that all spaces descend from. Call it once, while the Sentry has one thread, inside its
+ * namespaces and under its final ids, with CAP_SYS_PTRACE, and before its filter is loaded.
+ * On failure, *failed_step names what the host refused.
+ */
+must_check int platform_start(const struct platform_options *options, const char **failed_step);
+
+/* Runs `body` as the first fiber, and serves fibers until the process exits. Call it once confined. */
+_Noreturn void platform_run(void (*body)(void *argument), void *argument);
+
+/* Where every space has the vDSO. */
+struct uaddr platform_vdso(void);
+size_t platform_vdso_size(void);
+
+/* Spaces. The functions that make one can wait. */
+
+/* An empty space with one context, whose registers are zero. */
+must_check int space_create(struct space **space, struct context **context);
+
+/* A copy of `parent`'s space, with one context that is a copy of `parent`. */
+must_check int space_fork(struct context *parent, struct space **space, struct context **context);
+
+/* Ends the host process. Each of its contexts must have been released. Takes NULL. */
+void space_destroy(struct space *space);
+
+/* The host process's id in the Sentry's PID namespace. */
+int space_host_pid(const struct space *space);
+
+struct cpu_time {
+	int64_t user_ns;
+	int64_t system_ns;
+};
+
+struct cpu_time space_cpu_time(const struct space *space);
+
+/* Both return how many bytes were copied before the first fault. They never wait. */
+size_t space_read(struct space *space, struct uaddr from, void *to, size_t size);
+size_t space_write(struct space *space, struct uaddr to, const void *from, size_t size);
+
+/* Contexts. */
+
+/* Another context in `sibling`'s space, with a copy of its registers and vector state. Can wait. */
+must_check int context_create(struct context *sibling, struct context **context);
+
+/* Gives up a stopped or lost context. Takes NULL. Never waits. */
+void context_release(struct context *context);
+
+struct stop {
+	enum {
+		STOP_SYSCALL,
+		STOP_FAULT,
+		STOP_INTERRUPT, /* by context_interrupt; it may also come unasked */
+		STOP_LOST,      /* the host process is dead: the host killed it, or it broke the rules */
+	} reason;
+	union {
+		struct {
+			uint32_t number;
+			bool foreign; /* by the 32-bit entry, whose numbers and arguments are not ours */
+			bool trapped; /* by the slow entry, and not through platform_fast_entry */
+			uint64_t args[SYSCALL_ARGS];
+		} syscall;
+		struct {
+			int signal; /* SIGSEGV, SIGBUS, SIGILL, SIGFPE or SIGTRAP */
+			int code;
+			uint64_t address;
+			uint64_t trap_number;
+			uint64_t error_code;
+		} fault;
+	};
+};
+
+/* Runs the guest until it stops. Waits. */
+void context_run(struct context *context, struct stop *stop);
+
+/* Asks a running guest to stop soon. A guest can resist it. Any fiber or callback may call this. */
+void context_interrupt(struct context *context);
+
+/* As context_interrupt, for a thread that must end: unless it is released in a second, its space is lost. */
+void context_evict(struct context *context);
+
+/* Takes back context_evict, for a context that passes to a thread which lives on. */
+void context_reprieve(struct context *context);
+
+/* Says that the stop will be long: the guest sleeps, queued writes are made, and prefetches are dropped. */
+void context_will_block(struct context *context);
+
+/* Sets rax. This alone is much cheaper than context_regs. */
+void context_set_result(struct context *context, uint64_t result);
+
+/* The registers, to read or to change, valid until the next context_run. */
+struct regs *context_regs(struct context *context);
+
+/* The stack and instruction pointers, without the cost of context_regs. */
+uint64_t context_sp(struct context *context);
+uint64_t context_ip(struct context *context);
+
+/* The CPU time of this context since it was created. Can wait. */
+must_check int context_cpu_time(struct context *context, struct cpu_time *time);
+
+/* The host thread's id in the Sentry's PID namespace, and the host CPU that it last stopped on. */
+int context_host_tid(const struct context *context);
+unsigned context_host_cpu(const struct context *context);
+
+/* Vector state, in XSAVE's standard format: its size, and the components that it holds. */
+size_t platform_fpu_size(void);
+uint64_t platform_fpu_features(void);
+
+/* Both can wait. State that the processor refuses gives -EINVAL. */
+must_check int context_get_fpu(struct context *context, void *state);
+must_check int context_set_fpu(struct context *context, const void *state);
+
+/*
+ * For signal frames. These take effect in order with context_write_later, before the guest runs again.
+ * If one fails, the next stop is a SIGSEGV fault with the code SI_KERNEL. They can wait.
+ * Saving leaves bytes 464 to 511, which belong to software, and the header's reserved bytes as they were.
+ */
+void context_save_fpu_later(struct context *context, struct uaddr to);
+void context_load_fpu_later(struct context *context, struct uaddr from, bool legacy_only);
+void context_reset_fpu_later(struct context *context);
+
+/* Guest memory through a context, which is faster than through its space. These never wait. */
+
+/* As space_read, served from what was prefetched when it can be. It sees earlier context_write_later calls.
+ */
+size_t context_read(struct context *context, struct uaddr from, void *to, size_t size);
+
+/* How many bytes at `from` context_read can serve without a host call. */
+size_t context_prefetched(struct context *context, struct uaddr from);
+
+/*
+ * Queues a write that the context makes before it next does anything else. Returns where to put the bytes, or
+ * NULL if they do not fit. The guest can change that memory, so never read it back. Call context_commit_write
+ * with the number of bytes used before queueing anything more. A write that faults turns the result to
+ * -EFAULT.
+ */
+void *context_write_later(struct context *context, struct uaddr to, size_t size);
+void context_commit_write(struct context *context, size_t size);
+
+/* Makes the queued writes now, for other threads to see. */
+void context_flush_writes(struct context *context);
+
+/* Atomically replaces the word if it equals *value, and sets *value to what it was. Can wait. */
+must_check int context_compare_swap(struct context *context, struct uaddr word, uint32_t *value,
+                                    uint32_t replacement);
+
+/* A change to a space's mappings, with the meaning of the host call of that name. */
+struct order {
+	enum {
+		ORDER_MAP, /* always at `address`, replacing what is there */
+		ORDER_UNMAP,
+		ORDER_PROTECT,
+		ORDER_REMAP,  /* to `new_address` and `new_length`, replacing what is there */
+		ORDER_ADVISE, /* the advice is in `flags` */
+		ORDER_SYNC,
+		ORDER_INCORE,  /* writes one byte a page at `new_address` */
+		ORDER_BARRIER, /* a core-serializing memory barrier on each running thread of the space */
+	} kind;
+	struct uaddr address;
+	uint64_t length;
+	int protection;
+	int flags;
+	struct host_file *file; /* for ORDER_MAP; NULL maps zeroes */
+	uint64_t offset;
+	struct uaddr new_address;
+	uint64_t new_length;
+};
+
+/*
+ * Has the context carry out the orders in turn, up to the first that fails. Only the guest knows whether they
+ * worked, so no decision about safety may rest on the result. One fiber at a time per space. Can wait.
+ */
+must_check int context_order(struct context *context, const struct order *orders, size_t count);
+
+/*
+ * A syscall without a trap: guest code jumps here with the syscall's registers set, and r11 holding the
+ * address just after a real syscall instruction. It resumes there, or falls back on that instruction.
+ */
+struct uaddr platform_fast_entry(void);

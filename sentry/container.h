@@ -1,0 +1,29 @@
+/* What the processes of one container share. No kernel state is global, so that a Sentry could serve several.
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+enum { UTS_NAME_SIZE = 65 };
+
+/* Each pointer is made at boot by the module that defines its type, and lives as long as the container. */
+struct container {
+	struct pid_table *pids;
+	struct mount_table *mounts;
+	struct gofer_client *gofer;
+	struct futex_table *futexes;
+	struct ipc_namespace *ipc;
+	struct net_namespace *net;
+	struct sysctls *sysctls;
+
+	char hostname[UTS_NAME_SIZE];
+	char domainname[UTS_NAME_SIZE];
+	int64_t boot_time; /* on CLOCK_BOOTTIME, in nanoseconds */
+
+	unsigned cpu_count;    /* the guest's CPUs are 0 to cpu_count - 1 */
+	uint64_t memory_bytes; /* the limit, or the host's memory */
+	unsigned task_limit;   /* threads and processes together */
+
+	int trace_fd; /* where --strace writes, or -1 */
+	bool patch_calls;
+};

@@ -1,0 +1,108 @@
+/*
+ * A guest address space: the map of its regions, over a platform space that holds the memory itself.
+ * The map is bookkeeping and never a security fact, because only the guest knows whether an order worked.
+ */
+#pragma once
+
+#include "platform/platform.h"
+
+struct file;
+struct task;
+
+enum { MM_REGIONS_MAX = 65000, MM_AUXV_WORDS = 52 };
+
+struct region {
+	struct tree_node node;
+	uint64_t start, end;
+	int protection;
+	enum region_flags {
+		REGION_SHARED = 1 << 0,
+		REGION_MAY_WRITE = 1 << 1,
+		REGION_MAY_EXECUTE = 1 << 2,
+		REGION_STACK = 1 << 3,
+		REGION_HEAP = 1 << 4,
+		REGION_GROWS_DOWN = 1 << 5,
+		REGION_DONT_FORK = 1 << 6,
+		REGION_WIPE_ON_FORK = 1 << 7,
+		REGION_LOCKED = 1 << 8,
+		REGION_TRAMPOLINES = 1 << 9,
+	} flags;
+	struct file *file;        /* what the guest mapped, or NULL for anonymous memory */
+	struct host_file *memory; /* holds anonymous memory that is shared */
+	uint64_t offset;          /* in either of those */
+	uint64_t gap;             /* unmapped bytes just below this region */
+	uint64_t largest_gap;     /* in its subtree */
+};
+
+/* Where the loader put things, as /proc shows them. */
+struct mm_layout {
+	uint64_t code_start, code_end, data_start, data_end;
+	uint64_t heap_start, heap_end;
+	uint64_t stack_start;
+	uint64_t args_start, args_end, environment_start, environment_end;
+	uint64_t auxv[MM_AUXV_WORDS];
+};
+
+struct mm {
+	struct ref ref;
+	struct space *space;
+	struct mutex
+		lock; /* held across a change, which waits for its orders. Reading the map needs no lock */
+	struct tree regions;
+	uint64_t mapped_bytes;
+	uint64_t peak_mapped_bytes;
+	uint64_t locked_bytes;
+	uint64_t mapping_top; /* mappings without an address go below this */
+	struct mm_layout layout;
+	struct file *executable;
+	struct patches *patches;
+	int dumpable;
+	bool lock_future_mappings;
+	int barriers_registered; /* membarrier's commands */
+};
+
+/* A copy of the calling task's address space, with one context that is a copy of the task's. Can wait. */
+must_check int mm_fork(struct task *parent, struct mm **mm, struct context **context);
+
+struct mm *mm_get(struct mm *mm);
+
+/* Takes NULL. Release the space's contexts before the last reference. Can wait, since it closes files. */
+void mm_put(struct mm *mm);
+
+DEFINE_CLEANUP(mm, struct mm, mm_put)
+#define auto_mm __attribute__((cleanup(mm_cleanup)))
+
+/* The region that holds `address`, and the first that ends above it. NULL if none; valid until a wait. */
+struct region *mm_region_at(const struct mm *mm, uint64_t address);
+struct region *mm_region_from(const struct mm *mm, uint64_t address);
+
+struct mapping {
+	struct uaddr address;
+	uint64_t length;
+	int protection;
+	int flags; /* MAP_SHARED and so on */
+	struct file *file;
+	uint64_t offset;
+};
+
+/* mmap and munmap for the calling task. The first returns the address. Both can wait. */
+must_check long mm_map(struct task *task, const struct mapping *mapping);
+must_check int mm_unmap(struct task *task, struct uaddr start, uint64_t length);
+
+/* Names a word of memory. Two keys are equal when they name the same word, in whichever address spaces. */
+struct memory_key {
+	const void *object;
+	uint64_t offset;
+};
+
+must_check int mm_key_of(const struct mm *mm, struct uaddr word, struct memory_key *key);
+
+/* Mends a fault that is the kernel's own business, such as a stack that may grow. True if so. Can wait. */
+bool mm_handle_fault(struct task *task, const struct stop *stop);
+
+/*
+ * A debugger's access, which ignores the protection of private mappings. `context` is a stopped context of
+ * `mm` that no other fiber is driving. Each returns the bytes copied before a fault. They can wait.
+ */
+size_t mm_peek(struct mm *mm, struct context *context, struct uaddr from, void *to, size_t size);
+size_t mm_poke(struct mm *mm, struct context *context, struct uaddr to, const void *from, size_t size);

@@ -1,0 +1,16 @@
+/* Call-site patching: a syscall instruction that traps often becomes a jump to the platform's fast entry. */
+#pragma once
+
+#include "sentry/mm/mm.h"
+
+/* Counts a syscall that came by the slow entry, and patches its site once it is hot. Can wait. */
+void patch_note_trap(struct task *task);
+
+/*
+ * If the task stopped in a trampoline, moves it to the same point of the original code. Call it before
+ * showing registers to a signal handler or a tracer. Resuming from there needs nothing special.
+ */
+void patch_hide_trampoline(struct task *task);
+
+/* Restores the original code and patches no more, for a debugger. `context` as for mm_poke. Can wait. */
+void patch_disable(struct mm *mm, struct context *context);
