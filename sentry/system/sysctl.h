@@ -1,0 +1,64 @@
+/* The kernel's tunables: the values behind /proc/sys. Subsystems read the fields, and files use the table. */
+#pragma once
+
+#include "base/buf.h"
+
+struct container;
+
+#define KERNEL_NAME "Linux"
+#define KERNEL_RELEASE "6.12.0-glacis"
+#define KERNEL_VERSION "#1 SMP glacis " GLACIS_VERSION
+
+enum { SYSCTL_TEXT_SIZE = 128 };
+
+struct sysctls {
+	int64_t pid_max, threads_max;
+	int64_t nr_open, file_max;
+	int64_t pipe_max_size;
+	int64_t protected_symlinks, protected_hardlinks, protected_fifos, protected_regular;
+	int64_t inotify_max_queued_events, inotify_max_user_instances, inotify_max_user_watches;
+	int64_t epoll_max_user_watches;
+	int64_t aio_max_nr;
+	int64_t pty_max;
+
+	int64_t somaxconn;
+	int64_t rmem_default, rmem_max, wmem_default, wmem_max;
+	int64_t unix_max_dgram_qlen;
+	int64_t ip_local_port_range[2];
+	int64_t ip_unprivileged_port_start;
+
+	int64_t shmmax, shmall, shmmni, shm_rmid_forced; /* the first two are unsigned */
+	int64_t msgmax, msgmnb, msgmni;
+	int64_t sem[4]; /* semmsl, semmns, semopm, semmni */
+	int64_t mq_queues_max, mq_msg_max, mq_msgsize_max, mq_msg_default, mq_msgsize_default;
+
+	uint8_t boot_id[16];
+};
+
+/* One file of /proc/sys. */
+struct sysctl {
+	const char *path; /* such as "kernel/pid_max" */
+	bool writable;
+
+	/* The rest is private. */
+	void (*show)(const struct container *container, const struct sysctl *entry, struct buf *out);
+	int (*store)(struct container *container, const struct sysctl *entry, const char *text);
+	const char *text;
+	size_t offset, count;
+	int64_t least, most;
+};
+
+/* In strcmp's order of their paths. */
+extern const struct sysctl sysctl_table[];
+extern const size_t sysctl_count;
+
+must_check struct sysctls *sysctls_create(const struct container *container);
+
+/* Takes a path, or a name with dots as config.json has it. NULL if there is none. */
+const struct sysctl *sysctl_find(const char *name);
+
+/* Appends the file's content. */
+void sysctl_show(const struct container *container, const struct sysctl *entry, struct buf *out);
+
+/* The caller has checked that the writer is root. -EINVAL for a bad value, -EPERM if it is not writable. */
+must_check int sysctl_store(struct container *container, const struct sysctl *entry, const char *text);
