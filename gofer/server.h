@@ -1,0 +1,22 @@
+/*
+ * The Gofer's side of the protocol. It assumes that the Sentry is hostile: it gives out nothing that is not
+ * below one of its roots, follows no link, opens only regular files, and keeps every directory to itself.
+ *
+ * The process must have SECBIT_NO_SETUID_FIXUP, so that it keeps its capabilities while it makes a file under
+ * a guest's ids. Those are CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETUID and SETGID, in its own user namespace.
+ */
+#pragma once
+
+#include "base/compiler.h"
+
+/* The server takes all these descriptors. */
+struct gofer_config {
+	int channel;      /* one end of a SOCK_SEQPACKET pair; the other goes to gofer_client_create */
+	const int *roots; /* O_PATH, each a directory or a single file. The Sentry names them by index */
+	size_t root_count;
+	int own_descriptors; /* this process's /proc/self/fd, which becomes its working directory */
+	int stub_processes;  /* a procfs of the Sentry's PID namespace, or -1 */
+};
+
+/* Serves until the Sentry closes `channel`, then returns 0. Threads remain, so the caller must exit. */
+must_check int gofer_serve(const struct gofer_config *config);

@@ -1,0 +1,15 @@
+/* A descriptor that the sandbox was given, such as its standard output, as a file of the guest's. */
+#pragma once
+
+#include "base/compiler.h"
+
+struct container;
+struct file;
+
+/*
+ * Takes `fd`, a pipe, socket, terminal, device or regular file, and never changes its description's flags.
+ * Reads and writes use the description's own offset. The file appears to belong to `uid` and `gid`, so that
+ * this user can open it again through /proc/self/fd.
+ */
+must_check int host_stream_adopt(struct container *container, int fd, uint32_t uid, uint32_t gid,
+                                 struct file **out);
