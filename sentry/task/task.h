@@ -4,6 +4,8 @@
 #include "platform/platform.h"
 #include "sentry/abi/restart.h"
 #include "sentry/container.h"
+#include "sentry/signal/signal.h"
+#include "sentry/system/hooks.h"
 
 enum { TASK_NAME_SIZE = 16 };
 
@@ -14,7 +16,17 @@ struct restart {
 	uint64_t args[SYSCALL_ARGS];
 };
 
-/* Only the task itself replaces its pointers, so they stay valid in its own syscalls, across waits too. */
+enum task_life {
+	TASK_ALIVE,
+	TASK_EXITING,  /* it runs no more guest code, and takes no signal */
+	TASK_ZOMBIE,   /* it has a tid still, for a wait to find */
+	TASK_RELEASED, /* only references keep it */
+};
+
+/*
+ * Only the task itself replaces its pointers, so they stay valid in its own syscalls, across waits too.
+ * Once it is exiting, `files`, `fs`, `mm` and `context` may be NULL. The rest last as long as the task.
+ */
 struct task {
 	struct ref ref;
 	int tid;
@@ -29,7 +41,63 @@ struct task {
 	struct fiber *fiber;
 	bool blocked; /* in task_block */
 	struct restart restart;
+	struct task_signals signals;
+	struct task_system system;
+
+	enum task_life life;
+	int64_t start_time;              /* on CLOCK_BOOTTIME */
+	struct list_link thread_link;    /* in process->threads */
+	struct uaddr clear_child_tid;    /* zeroed and woken when it leaves its address space */
+	int parent_death_signal;         /* PR_SET_PDEATHSIG */
+	struct tracee *tracee;           /* NULL unless ptrace is attached to it */
+	struct traced_call *traced_call; /* --strace's record of the call in progress */
+
+	/* The rest is private to sentry/task/ and sentry/signal/. */
+	bool attention; /* something may need doing before it runs guest code again */
+	bool in_guest;
+	bool killed;        /* it must exit */
+	bool must_stop;     /* its process is stopping, and it has not yet */
+	bool stopped;       /* by job control */
+	bool in_syscall;    /* its registers are those of a syscall that has not returned */
+	bool regs_replaced; /* by execve or rt_sigreturn, so that rax is not a result */
+	bool context_lost;
+	int exit_status;
+	uint32_t counted_uid;      /* whose RLIMIT_NPROC it counts against */
+	struct cpu_time cpu_base;  /* added to its context's, which may have served another task */
+	struct vfork *vfork;       /* a parent that sleeps until this task execs or exits */
+	struct list children;      /* the processes that it forked or adopted, by process.forker_link */
+	struct list tracees;       /* by tracee.link */
+	struct wait_queue changes; /* notified with POLLIN when it becomes a zombie, and on its release */
 };
+
+struct task *task_get(struct task *task);
+
+/* Takes NULL. Never waits. */
+void task_put(struct task *task);
+
+DEFINE_CLEANUP(task, struct task, task_put)
+#define auto_task __attribute__((cleanup(task_cleanup)))
 
 /* Whether a signal, a stop or the task's end is waiting, so that it must not start to wait. */
 bool task_is_interrupted(const struct task *task);
+
+/* Makes the task look for signals and stops soon, whether it is blocked or runs guest code. Never waits. */
+void task_interrupt(struct task *task);
+
+/* R, S, T, t or Z, as /proc shows it. */
+char task_state_letter(const struct task *task);
+
+/* The tid of its tracer, or 0. */
+int task_tracer_tid(const struct task *task);
+
+/* The CPU time of this thread alone. Can wait. */
+struct cpu_time task_cpu_time(struct task *task);
+
+/*
+ * Linux's ptrace_may_access: whether `task` may look into `target`. /proc judges by the caller's filesystem
+ * ids, and syscalls by its real ones.
+ */
+bool task_may_inspect(const struct task *task, const struct task *target, bool by_filesystem_ids);
+
+/* Counts the task against its real uid's RLIMIT_NPROC. Call it after that uid has changed. */
+void task_recount_user(struct task *task);

@@ -1,0 +1,38 @@
+/* A container's process ids. One number can name a task, a process, a process group and a session at once. */
+#pragma once
+
+#include "base/tree.h"
+
+struct container;
+
+enum pid_use { PID_TASK, PID_PROCESS, PID_GROUP, PID_SESSION, PID_USES };
+
+struct pid_table {
+	struct tree numbers;
+	int last_pid;
+	unsigned task_count;     /* zombies too */
+	uint64_t tasks_created;  /* since boot */
+	unsigned queued_signals; /* those that count against RLIMIT_SIGPENDING */
+	struct tree users;       /* how many tasks each real uid has */
+	struct process *init;    /* NULL until the first process is spawned, and again once it has ended */
+	bool closed;             /* init has ended, so that no task can start */
+};
+
+/* NULL when memory runs out. */
+must_check struct pid_table *pid_table_create(void);
+
+/* Each returns NULL, or an object that is valid until the next wait. Zombies are found too. */
+struct task *pids_find_task(const struct container *container, int tid);
+struct process *pids_find_process(const struct container *container, int pid);
+struct process_group *pids_find_group(const struct container *container, int id);
+struct session *pids_find_session(const struct container *container, int id);
+
+/* The one with the lowest id above `after`. Start from 0. */
+struct task *pids_next_task(const struct container *container, int after);
+struct process *pids_next_process(const struct container *container, int after);
+
+/* Takes the next free number, or gives -EAGAIN or -ENOMEM. */
+must_check int pids_allocate(struct container *container, enum pid_use use, void *object);
+
+/* Sets what a number that is in use names, or clears it with NULL. A number that names nothing is free. */
+void pids_assign(struct container *container, int number, enum pid_use use, void *object);
