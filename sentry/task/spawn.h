@@ -3,29 +3,36 @@
 
 #include "sentry/task/process.h"
 
-/* Everything is borrowed: the process takes references and copies of its own. */
+/*
+ * A task for the calling fiber, in which the Sentry can look up files and block on its own behalf. It has no
+ * pid and no memory. The caller gives it `files` and `fs`, which it then owns. NULL when memory runs out.
+ */
+must_check struct task *kernel_task_create(struct container *container, struct creds *creds,
+                                           const struct rlimits *rlimits);
+
+/* Takes NULL. Can wait. */
+void kernel_task_destroy(struct task *task);
+
 struct spawn_request {
-	struct container *container;
 	const char *const
 		*arguments; /* ends with NULL; the first is looked for in PATH unless it has a slash */
 	const char *const *environment; /* ends with NULL */
-	struct creds *creds;
-	struct fd_table *files;
-	struct fs_context *fs;
-	const struct rlimits *rlimits;
+	bool unshielded; /* even as init, it takes a signal's default action as any other process does */
 
-	/* Optional. Runs on the caller's fiber once the program is loaded and before it starts. It can wait.
-	 */
-	void (*prepare)(struct task *task, void *argument);
-
-	/* Called once, with a status as wait4 gives it. It must not wait. For init, all others are gone by
-	 * then. */
+	/* Called once, as early as its status is known, with that as wait4 gives it. It must not wait. */
 	void (*exited)(struct process *process, int status, void *argument);
 	void *argument;
 };
 
 /*
- * The process leads a new session, and the first in a container is its init. Fails as execve does. If `out`
- * is not NULL it gets a reference to the process. Call it on a fiber. Can wait.
+ * Loads a program into a new process, which has the credentials and limits of `starter`, a kernel task, and
+ * copies of its descriptors and directories. It leads a new session, and the first in a container is its
+ * init. It runs nothing until process_start, or until it is killed. Fails as execve does. Gives a reference.
+ * Can wait.
  */
-must_check int process_spawn(const struct spawn_request *request, struct process **out);
+must_check int process_spawn(struct task *starter, const struct spawn_request *request, struct process **out);
+
+void process_start(struct process *process);
+
+/* Sends a signal as a process outside the container's PID namespace would: SIGKILL and SIGSTOP reach init. */
+void process_signal_from_outside(struct process *process, int signal);
