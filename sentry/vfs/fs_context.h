@@ -1,0 +1,26 @@
+/* A task's root, working directory and umask, which CLONE_FS shares. Nothing here waits. */
+#pragma once
+
+#include "sentry/vfs/path.h"
+
+struct fs_context {
+	struct ref ref;
+	struct path root;
+	struct path cwd;
+	unsigned umask;
+};
+
+/* Both return NULL without memory. A new one works in `root`, with a umask of 022. */
+must_check struct fs_context *fs_context_create(const struct path *root);
+must_check struct fs_context *fs_context_copy(const struct fs_context *fs);
+struct fs_context *fs_context_get(struct fs_context *fs);
+
+/* Takes NULL. */
+void fs_context_put(struct fs_context *fs);
+
+DEFINE_CLEANUP(fs_context, struct fs_context, fs_context_put)
+#define auto_fs_context __attribute__((cleanup(fs_context_cleanup)))
+
+/* Both check that `path` is a directory that `creds` may search; the second, CAP_SYS_CHROOT too. */
+must_check int fs_context_set_cwd(struct fs_context *fs, const struct creds *creds, const struct path *path);
+must_check int fs_context_set_root(struct fs_context *fs, const struct creds *creds, const struct path *path);

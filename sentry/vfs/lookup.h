@@ -1,0 +1,37 @@
+/*
+ * Resolving a path, with permission checks. Here and in open.h, names.h and attributes.h, `task` needs only
+ * its container, creds and fs, and its files unless `dirfd` is AT_FDCWD: boot can pass one that never runs.
+ */
+#pragma once
+
+#include "sentry/vfs/path.h"
+
+enum { SYMLINKS_MAX = 40 };
+
+enum lookup_flags {
+	LOOKUP_FOLLOW = 1 << 0,    /* a link that is the last name */
+	LOOKUP_DIRECTORY = 1 << 1, /* -ENOTDIR for anything else */
+	LOOKUP_EMPTY = 1 << 2,     /* "" names `dirfd` itself */
+
+	/* As openat2's RESOLVE_ flags. */
+	LOOKUP_NO_XDEV = 1 << 3,
+	LOOKUP_NO_MAGIC_LINKS = 1 << 4,
+	LOOKUP_NO_SYMLINKS = 1 << 5,
+	LOOKUP_BENEATH = 1 << 6,
+	LOOKUP_IN_ROOT = 1 << 7,
+	LOOKUP_CACHED = 1 << 8,
+
+	LOOKUP_REAL_IDS = 1 << 9, /* search directories as access(2) does */
+};
+
+/* A path as a syscall names it. `text` is in kernel memory. */
+struct path_at {
+	int dirfd;
+	const char *text;
+};
+
+/* `out` receives references. Can wait. */
+must_check int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out);
+
+/* The lookup_flags that AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH ask for. */
+unsigned lookup_flags_from_at(int at_flags);

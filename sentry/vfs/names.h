@@ -1,0 +1,16 @@
+/* Making, removing and moving names, with Linux's checks. Each function can wait. */
+#pragma once
+
+#include "sentry/vfs/lookup.h"
+
+/*
+ * mknod, or mkdir with S_IFDIR. `mode` has a type, and the umask applies. The caller checks CAP_MKNOD.
+ * `out` may be NULL. To bind a socket, make an S_IFSOCK and set its inode's `socket`.
+ */
+must_check int vfs_make_node(struct task *task, struct path_at at, uint32_t mode, uint64_t special_device,
+                             struct path *out);
+must_check int vfs_make_symlink(struct task *task, struct path_at at, const char *target);
+must_check int vfs_link(struct task *task, const struct path *existing, struct path_at at);
+must_check int vfs_unlink(struct task *task, struct path_at at);
+must_check int vfs_remove_directory(struct task *task, struct path_at at);
+must_check int vfs_rename(struct task *task, struct path_at from, struct path_at to, unsigned flags);
