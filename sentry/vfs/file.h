@@ -47,8 +47,9 @@ struct host_lock {
 /* Any of these may be NULL, which gives Linux's errno for a file that lacks the operation. */
 struct file_ops {
 	const char *kind;
-	bool stream;     /* pread and pwrite give ESPIPE although it has `seek`, as for an eventfd */
-	bool own_offset; /* it keeps the offset itself: io->offset is -1 unless the call named one */
+	bool stream;       /* pread and pwrite give ESPIPE although it has `seek`, as for an eventfd */
+	bool waits_itself; /* `read` and `write` run once a call, and block and raise SIGPIPE themselves */
+	bool own_offset;   /* it keeps the offset itself: io->offset is -1 unless the call named one */
 
 	/*
 	 * These return the count moved, or an errno if none was. They never wait for a peer: they return
@@ -60,9 +61,6 @@ struct file_ops {
 	long (*read)(struct file *file, struct io *io);
 	long (*write)(struct file *file, struct io *io);
 
-	/* How long that loop may wait, in nanoseconds, before it gives -EAGAIN; 0 for ever. */
-	int64_t (*timeout)(struct file *file, bool writing);
-
 	/* Returns the new offset, which the VFS stores. Without it, lseek, pread and pwrite give ESPIPE. */
 	int64_t (*seek)(struct file *file, int64_t offset, int whence);
 
@@ -71,7 +69,7 @@ struct file_ops {
 	int (*sync)(struct file *file, bool data_only);
 	int (*allocate)(struct file *file, int mode, int64_t offset, int64_t length);
 
-	/* The commands that the VFS leaves to the file: pipe sizes and seals. -EINVAL for any other. */
+	/* The commands that the VFS leaves to the file: those for seals. -EINVAL for any other. */
 	long (*fcntl)(struct file *file, struct task *task, int command, uint64_t argument);
 
 	/*
@@ -111,7 +109,7 @@ struct file {
 	int flags; /* the access mode and status flags, as F_GETFL gives them */
 	int64_t offset;
 	struct wait_queue *events; /* notified with poll bits; NULL for a file that is always ready */
-	struct wait_queue closing; /* notified as the last reference goes; each waiter removes itself */
+	struct list epoll_items;   /* the epoll module's own */
 
 	/* The rest is the VFS's own. */
 	struct mutex offset_lock;
@@ -145,6 +143,12 @@ static inline bool file_is_readable(const struct file *file)
 static inline bool file_is_writable(const struct file *file)
 {
 	return !(file->flags & O_PATH) && ((file->flags + 1) & 2);
+}
+
+/* Whether pread and pwrite work. */
+static inline bool file_has_offsets(const struct file *file)
+{
+	return file->ops->seek && !file->ops->stream;
 }
 
 /* ops->poll, or ready to read and write for a file without it. */

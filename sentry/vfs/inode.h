@@ -133,10 +133,7 @@ struct inode {
 		INODE_CACHES_MISSING = 1 << 1, /* a directory whose missing names are worth keeping */
 		INODE_OPENS_ITSELF = 1 << 2,   /* a FIFO, device or socket that ops->open serves */
 	} flags;
-
-	/* Not counted: each object holds a reference to the inode, and clears its slot when it goes. */
-	struct pipe *pipe;     /* of an open FIFO */
-	struct socket *socket; /* bound to a socket file */
+	struct pipe *pipe; /* of an open FIFO; the pipe module's own */
 
 	/* The rest is the VFS's own. */
 	struct mutex names_lock; /* of a directory: held across a lookup or a change of its names */

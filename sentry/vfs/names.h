@@ -5,7 +5,7 @@
 
 /*
  * mknod, or mkdir with S_IFDIR. `mode` has a type, and the umask applies. The caller checks CAP_MKNOD.
- * `out` may be NULL. To bind a socket, make an S_IFSOCK and set its inode's `socket`.
+ * `out` may be NULL.
  */
 must_check int vfs_make_node(struct task *task, struct path_at at, uint32_t mode, uint64_t special_device,
                              struct path *out);
