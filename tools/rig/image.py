@@ -1,0 +1,53 @@
+"""Debian root filesystems for containers, made with mmdebstrap on first use and then kept."""
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from rig import CACHE
+from rig.runtime import remove_folder
+
+RELEASE = "bookworm"
+
+
+@dataclass(frozen=True)
+class Image:
+    name: str
+    variable: str  # names a root filesystem to use instead
+    packages: tuple[str, ...]
+
+    def path(self) -> Path:
+        if self.variable in os.environ:
+            return Path(os.environ[self.variable]).resolve()
+        recipe = hashlib.sha256(" ".join((RELEASE, *self.packages)).encode()).hexdigest()[:8]
+        root = CACHE / f"{self.name}-{recipe}"
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with open(CACHE / f"{self.name}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not root.exists():
+                self._make(root)
+        return root.resolve()
+
+    def _make(self, root: Path) -> None:
+        print(f"Making the Debian image {root}", file=sys.stderr)
+        unfinished = root.with_suffix(".unfinished")
+        remove_folder(unfinished)
+        subprocess.run(["mmdebstrap", "--quiet", "--variant=essential", f"--include={','.join(self.packages)}",
+                        RELEASE, unfinished, _mirror()], check=True)
+        (unfinished / "etc/hosts").write_text("127.0.0.1 localhost box\n::1 localhost\n")
+        unfinished.rename(root)
+
+
+def _mirror() -> str:
+    """The mirror that this machine's apt uses, or Debian's own."""
+    known = subprocess.run(["apt-get", "indextargets", "--format", "$(REPO_URI)", f"Codename: {RELEASE}",
+                            "Origin: Debian"], capture_output=True, text=True, check=True).stdout.split()
+    return known[0] if known else "http://deb.debian.org/debian"
+
+
+BASE = Image("base", "GLACIS_TEST_IMAGE", (
+    "busybox", "ca-certificates", "gcc", "git", "libc6-dev", "libpython3.11-testsuite", "make", "netbase", "nodejs",
+    "procps", "python3", "python3-numpy", "python3-venv", "sqlite3", "strace", "tzdata"))
