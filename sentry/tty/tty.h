@@ -18,7 +18,8 @@ void tty_session_leader_exits(struct session *session);
 uint32_t tty_device_of(const struct process *process);
 int tty_foreground_of(const struct process *process);
 
-/* The terminal that an open master or slave belongs to, or NULL for any other file. Valid while it is open. */
+/* The terminal that an open master or slave belongs to, or NULL for any other file. Valid while it is open.
+ */
 struct tty *tty_of_file(struct file *file);
 
 /* Makes it the controlling terminal of the session that `leader` leads. Neither may have a partner yet. */
