@@ -1,7 +1,11 @@
-/* The Sentry's side of the protocol: a pool of channels to the Gofer, and the requests that need no file. */
+/*
+ * The Sentry's side of the protocol. Each request borrows a channel whose Gofer thread is on the caller's
+ * CPU, so that it wakes no idle core, and so that a slow request holds up no other.
+ */
 #pragma once
 
-#include "base/buf.h"
+#include "base/list.h"
+#include "gofer/protocol.h"
 #include "platform/host_file.h"
 
 struct gofer_client;
@@ -13,8 +17,48 @@ must_check struct gofer_client *gofer_client_create(int channel);
 must_check int gofer_reopen_read_only(struct gofer_client *client, const struct host_file *memory,
                                       struct host_file **out);
 
-enum stub_report { STUB_STAT, STUB_STATM, STUB_STATUS, STUB_SCHEDSTAT, STUB_REPORT_COUNT };
-
 /* Appends the host's /proc/PID/NAME, or /proc/PID/task/TID/NAME unless `host_tid` is 0. Can wait. */
 must_check int gofer_read_stub_report(struct gofer_client *client, int host_pid, int host_tid,
                                       enum stub_report report, struct buf *text);
+
+/* A file that the Gofer keeps for us. Hold a reference during each request that names it. */
+struct gofer_handle {
+	struct ref ref;
+	struct gofer_client *client;
+	uint64_t id;
+	struct list_link link; /* among those that wait to be released */
+};
+
+/* For an id from a reply. NULL without memory, or if the id is 0. */
+must_check struct gofer_handle *gofer_handle_adopt(struct gofer_client *client, uint64_t id);
+
+/* Both take NULL. The Gofer hears of the last reference with the next request, or soon without one. */
+struct gofer_handle *gofer_handle_get(struct gofer_handle *handle);
+void gofer_handle_put(struct gofer_handle *handle);
+
+DEFINE_CLEANUP(gofer_handle, struct gofer_handle, gofer_handle_put)
+#define auto_gofer_handle __attribute__((cleanup(gofer_handle_cleanup)))
+
+/* One request. Declare it as `auto_gofer_call struct gofer_call call = {0}`, and begin no other while it
+ * lasts. */
+struct gofer_call {
+	struct gofer_client *client;
+	struct gofer_channel *channel;
+	struct buf request; /* takes the arguments */
+	struct buf reply;   /* gives the results */
+	int sent_fd;        /* stays the caller's */
+	int received_fd;    /* closed with the call, unless it is taken */
+};
+
+/* Can wait. */
+void gofer_call_begin(struct gofer_call *call, struct gofer_client *client, enum gofer_operation operation);
+
+/* Returns the Gofer's result. Can wait. */
+must_check int gofer_call_send(struct gofer_call *call);
+
+/* Takes the reply's descriptor. */
+must_check int gofer_call_take_file(struct gofer_call *call, struct host_file **out);
+
+/* Does nothing to a call that has ended, or has not begun. */
+void gofer_call_end(struct gofer_call *call);
+#define auto_gofer_call __attribute__((cleanup(gofer_call_end)))

@@ -1,0 +1,119 @@
+/*
+ * The messages between the Sentry and the Gofer. Each is one packet, with at most one descriptor.
+ *
+ *   request: u32 count, that many handles to release, u32 operation, the operation's arguments
+ *   reply:   i32 zero or a negative errno, then on success the operation's results
+ *
+ * A handle is a u64 that stands for a descriptor in the Gofer; 0 is none, and no value is used twice.
+ * A name is one component, never "." or "..". A target is a handle, an identity and a name: the handle's own
+ * file when the name is empty, and otherwise its child, which must still have that identity or gives -ESTALE.
+ */
+#pragma once
+
+#include "base/buf.h"
+
+enum {
+	GOFER_XATTR_SIZE_MAX = 65536,
+	GOFER_MESSAGE_MAX = GOFER_XATTR_SIZE_MAX + 8192,
+	GOFER_RELEASES_MAX = 256, /* in one request */
+	GOFER_WALK_MAX = 32,      /* names in one walk */
+	GOFER_CHANNELS_MAX = 32,
+};
+
+/* Arguments -> results. */
+enum gofer_operation {
+	GOFER_RELEASE,     /* nothing, and it alone has no reply */
+	GOFER_NEW_CHANNEL, /* i32 CPU or -1 -> descriptor */
+	GOFER_ATTACH,      /* u32 root -> handle, attributes */
+
+	/*
+	 * handle, u32 count, count times (name, the handle believed to be its directory, or 0)
+	 * -> for each name reached: i32 result, and on success attributes, then a directory's handle or a
+	 * link's text. The handle is new unless the belief was right. The walk ends at whatever is not a
+	 * directory.
+	 */
+	GOFER_WALK,
+
+	/* handle, u64 position -> u64 next position, u8 whether more follow, (attributes, name) to the end */
+	GOFER_LIST,
+	GOFER_STAT,      /* target -> attributes */
+	GOFER_STATFS,    /* target -> usage */
+	GOFER_READ_LINK, /* target -> text */
+	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle if it was named, descriptor */
+	GOFER_SYNC,      /* handle of a directory */
+
+	/* handle, name, creation, a link's text -> attributes, handle, and a descriptor if it was opened */
+	GOFER_CREATE,
+	GOFER_LINK,   /* target, handle, name -> attributes */
+	GOFER_REMOVE, /* handle, name, u8 whether it is a directory */
+	GOFER_RENAME, /* handle, name, handle, name, u32 flags */
+	GOFER_CHANGE, /* target, change -> attributes */
+
+	GOFER_GET_XATTR,    /* target, key -> the value */
+	GOFER_LIST_XATTRS,  /* target -> the keys */
+	GOFER_SET_XATTR,    /* target, key, u32 flags, the value */
+	GOFER_REMOVE_XATTR, /* target, key */
+
+	GOFER_REOPEN_READ_ONLY, /* descriptor of a memfd -> descriptor */
+	GOFER_STUB_REPORT,      /* u32 pid, u32 tid or 0, u32 report -> the text */
+	GOFER_OPERATION_COUNT,
+};
+
+enum stub_report { STUB_STAT, STUB_STATM, STUB_STATUS, STUB_SCHEDSTAT, STUB_REPORT_COUNT };
+
+struct gofer_identity {
+	uint64_t device, number;
+};
+
+struct gofer_time {
+	int64_t seconds, nanoseconds;
+};
+
+/* In a listing, an entry that could not be examined has only its number and type, and no links. */
+struct gofer_attributes {
+	struct gofer_identity identity;
+	uint64_t size, blocks;
+	uint32_t mode, links, uid, gid;
+	uint32_t device_major, device_minor; /* of a device node */
+	uint32_t block_size;
+	uint32_t has_birth;
+	struct gofer_time accessed, modified, changed, born;
+};
+
+struct gofer_usage {
+	uint64_t type, block_size, name_max;
+	uint64_t blocks, free_blocks, available_blocks;
+	uint64_t files, free_files;
+};
+
+#define GOFER_NOT_OPENED UINT32_MAX
+
+/* A regular file that is opened may have an empty name, as with O_TMPFILE. No existing file is ever used. */
+struct gofer_creation {
+	uint32_t mode, uid, gid;
+	uint32_t access; /* O_RDONLY, O_WRONLY, O_RDWR or GOFER_NOT_OPENED */
+};
+
+#define GOFER_UNCHANGED UINT32_MAX
+
+/* The owner is changed first. Times take UTIME_NOW and UTIME_OMIT. */
+struct gofer_change {
+	uint32_t mode, uid, gid; /* each may be GOFER_UNCHANGED */
+	uint32_t padding;
+	struct gofer_time accessed, modified;
+};
+
+static inline bool gofer_identity_equals(struct gofer_identity a, struct gofer_identity b)
+{
+	return a.device == b.device && a.number == b.number;
+}
+
+/* Sends `message`, and `fd` with it unless that is negative. `flags` are sendmsg's. */
+must_check int gofer_message_send(int channel, const struct buf *message, int fd, int flags);
+
+/*
+ * Replaces the contents of `message`, and sets *fd to the descriptor that came or to -1. Gives -EPIPE once
+ * the peer is gone. A packet that is too large, or whose descriptors did not fit, leaves an error in
+ * `message`.
+ */
+must_check int gofer_message_receive(int channel, struct buf *message, int *fd);

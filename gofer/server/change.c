@@ -1,0 +1,143 @@
+/* The requests that make, remove and alter files. A read-only mount refuses each of them by itself. */
+#include <fcntl.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "gofer/server/request.h"
+
+/*
+ * Creating a file under the guest's ids leaves no moment at which it has another owner. Where the host
+ * refuses an id, as it does for an ordinary user, the file gets the Gofer's own.
+ */
+static void create_as(struct request *request, uint32_t uid, uint32_t gid)
+{
+	if (uid != request->file_uid) {
+		setfsuid(request->server->own_uid);
+		setfsuid(uid);
+		request->file_uid = uid;
+	}
+	if (gid != request->file_gid) {
+		setfsgid(request->server->own_gid);
+		setfsgid(gid);
+		request->file_gid = gid;
+	}
+}
+
+/* Returns an O_PATH descriptor: keeping the open one would keep the Sentry's locks and write access alive. */
+static int create_and_open(struct request *request, const struct handle *directory, const char *name,
+                           const struct gofer_creation *creation)
+{
+	if (!S_ISREG(creation->mode) || creation->access > O_RDWR)
+		return -EINVAL;
+	int flags = (int)creation->access | O_CLOEXEC | (*name ? O_CREAT | O_EXCL : O_TMPFILE);
+	request->reply_fd = openat(directory->fd, *name ? name : ".", flags, creation->mode & ALLPERMS);
+	if (request->reply_fd < 0)
+		return host_errno();
+	return descriptor_reopen(request->reply_fd, O_PATH);
+}
+
+static int make_node(int directory, const char *name, uint32_t mode, const char *link_text)
+{
+	switch (mode & S_IFMT) {
+	case S_IFDIR:
+		return (int)host_result(mkdirat(directory, name, mode & ALLPERMS));
+	case S_IFLNK:
+		return (int)host_result(symlinkat(link_text, directory, name));
+	case S_IFREG:
+	case S_IFIFO:
+	case S_IFSOCK:
+		return (int)host_result(mknodat(directory, name, mode & (S_IFMT | ALLPERMS), 0));
+	default:
+		return -EPERM;
+	}
+}
+
+int serve_create(struct request *request)
+{
+	auto_handle struct handle *directory = request_directory(request);
+	const char *name = request_name_or_empty(request);
+	struct gofer_creation creation;
+	buf_get(&request->arguments, &creation, sizeof(creation));
+	const char *link_text = buf_get_string(&request->arguments);
+	if (request->arguments.error)
+		return request->arguments.error;
+
+	create_as(request, creation.uid, creation.gid);
+	auto_handle struct handle *file = NULL;
+	struct gofer_attributes attributes;
+	int result;
+	if (creation.access != GOFER_NOT_OPENED) {
+		int fd = create_and_open(request, directory, name, &creation);
+		result = handle_adopt(directory->table, fd, &attributes, &file);
+	} else {
+		result = make_node(directory->fd, name, creation.mode, link_text);
+		if (result == 0)
+			result = handle_open_child(directory, name, &attributes, &file);
+	}
+	if (result < 0)
+		return result;
+	buf_put(&request->reply, &attributes, sizeof(attributes));
+	return handle_publish(file, &request->reply);
+}
+
+int serve_link(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	auto_handle struct handle *directory = request_directory(request);
+	const char *name = request_name(request);
+	if (request->arguments.error)
+		return request->arguments.error;
+	if (linkat(AT_FDCWD, file->proc_name, directory->fd, name, AT_SYMLINK_FOLLOW) < 0)
+		return host_errno();
+	return request_reply_attributes(request, file);
+}
+
+int serve_remove(struct request *request)
+{
+	auto_handle struct handle *directory = request_directory(request);
+	const char *name = request_name(request);
+	int flags = buf_get_u8(&request->arguments) ? AT_REMOVEDIR : 0;
+	if (request->arguments.error)
+		return request->arguments.error;
+	return (int)host_result(unlinkat(directory->fd, name, flags));
+}
+
+int serve_rename(struct request *request)
+{
+	auto_handle struct handle *from = request_directory(request);
+	const char *old_name = request_name(request);
+	auto_handle struct handle *to = request_directory(request);
+	const char *new_name = request_name(request);
+	uint32_t flags = buf_get_u32(&request->arguments);
+	if (request->arguments.error)
+		return request->arguments.error;
+	/* RENAME_WHITEOUT would make a device node. */
+	if (flags & ~(uint32_t)(RENAME_NOREPLACE | RENAME_EXCHANGE))
+		return -EINVAL;
+	return (int)host_result(renameat2(from->fd, old_name, to->fd, new_name, flags));
+}
+
+int serve_change(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	struct gofer_change change;
+	buf_get(&request->arguments, &change, sizeof(change));
+	if (request->arguments.error)
+		return request->arguments.error;
+	if (change.mode != GOFER_UNCHANGED && file->type == S_IFLNK)
+		return -EOPNOTSUPP;
+
+	if ((change.uid != GOFER_UNCHANGED || change.gid != GOFER_UNCHANGED) &&
+	    fchownat(file->fd, "", change.uid, change.gid, AT_EMPTY_PATH) < 0)
+		return host_errno();
+	if (change.mode != GOFER_UNCHANGED &&
+	    fchmodat(AT_FDCWD, file->proc_name, change.mode & ALLPERMS, 0) < 0)
+		return host_errno();
+	const struct timespec times[] = {{change.accessed.seconds, change.accessed.nanoseconds},
+	                                 {change.modified.seconds, change.modified.nanoseconds}};
+	if (utimensat(file->fd, "", times, AT_EMPTY_PATH) < 0)
+		return host_errno();
+	return request_reply_attributes(request, file);
+}

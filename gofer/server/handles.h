@@ -1,0 +1,58 @@
+/* The files that the Sentry may name: O_PATH descriptors that the Gofer's threads share, and count. */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/hash.h"
+#include "base/ref.h"
+#include "gofer/protocol.h"
+
+enum { HANDLES_MAX = 1 << 20, PROC_NAME_SIZE = 12 };
+
+struct handle_table {
+	pthread_mutex_t lock; /* also guards each handle's count */
+	struct hash published;
+	uint64_t last_id;
+};
+
+/* Only its count changes once it is made. */
+struct handle {
+	struct ref ref;
+	struct handle_table *table;
+	struct hash_link link;
+	uint64_t id;
+	int fd;
+	char proc_name[PROC_NAME_SIZE]; /* leads to the file itself, even a link, from the Gofer's working
+	                                   directory */
+	uint32_t type;                  /* S_IFDIR and so on */
+	struct gofer_identity identity;
+};
+
+/* Opens the very file that `fd` is open on, whatever its names are now. Returns a descriptor or an errno. */
+must_check int descriptor_reopen(int fd, int flags);
+
+/* The attributes of `name` in the directory `fd`, or of `fd` itself for "". It follows no link. */
+must_check int attributes_read(int fd, const char *name, struct gofer_attributes *attributes);
+
+/* Makes a handle that the Sentry does not know of yet. Takes `fd`, which may be a negative errno instead. */
+must_check int handle_adopt(struct handle_table *table, int fd, struct gofer_attributes *attributes,
+                            struct handle **out);
+
+/* The same for a checked name in a directory. */
+must_check int handle_open_child(const struct handle *directory, const char *name,
+                                 struct gofer_attributes *attributes, struct handle **out);
+
+/* Gives the Sentry a reference, and writes the id by which it may use and release it. */
+must_check int handle_publish(struct handle *handle, struct buf *reply);
+
+/* A new reference, or NULL. */
+struct handle *handle_find(struct handle_table *table, uint64_t id);
+
+/* Drops the Sentry's reference. Does nothing for an id that is not published. */
+void handle_release(struct handle_table *table, uint64_t id);
+
+/* Takes NULL. */
+void handle_put(struct handle *handle);
+
+DEFINE_CLEANUP(handle, struct handle, handle_put)
+#define auto_handle __attribute__((cleanup(handle_cleanup)))

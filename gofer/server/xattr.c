@@ -1,0 +1,47 @@
+/* The requests for extended attributes. These calls take no O_PATH descriptor, so they go by its name. */
+#include <sys/xattr.h>
+
+#include "base/host.h"
+#include "gofer/server/request.h"
+
+int serve_get_xattr(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	const char *key = buf_get_string(&request->arguments);
+	if (request->arguments.error)
+		return request->arguments.error;
+	struct buf *reply = &request->reply;
+	return request_reply_filled(
+		request, getxattr(file->proc_name, key, reply->data + reply->size, GOFER_XATTR_SIZE_MAX));
+}
+
+int serve_list_xattrs(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	if (!file)
+		return request->arguments.error;
+	struct buf *reply = &request->reply;
+	return request_reply_filled(
+		request, listxattr(file->proc_name, (char *)reply->data + reply->size, GOFER_XATTR_SIZE_MAX));
+}
+
+int serve_set_xattr(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	const char *key = buf_get_string(&request->arguments);
+	int flags = (int)buf_get_u32(&request->arguments);
+	size_t size = buf_left(&request->arguments);
+	const void *value = buf_get_view(&request->arguments, size);
+	if (request->arguments.error)
+		return request->arguments.error;
+	return (int)host_result(setxattr(file->proc_name, key, value, size, flags));
+}
+
+int serve_remove_xattr(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	const char *key = buf_get_string(&request->arguments);
+	if (request->arguments.error)
+		return request->arguments.error;
+	return (int)host_result(removexattr(file->proc_name, key));
+}
