@@ -1,0 +1,2 @@
+subdir('systrap/stub')
+sources += stub_image

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "platform/host_file.h"
+#include "platform/prefetch.h"
 #include "platform/sched.h"
 #include "platform/uaddr.h"
 #include "platform/x86_64.h"
@@ -17,17 +18,8 @@
 #define GUEST_ADDRESS_MIN UINT64_C(0x10000)
 #define GUEST_ADDRESS_END UINT64_C(0x7ff000000000)
 
-enum { SYSCALL_ARGS = 6, SYSCALL_NUMBERS = 512, PREFETCHES_PER_CALL = 2 };
-
 struct space;
 struct context;
-
-/* Guest memory that a syscall is known to read, and that is therefore sent along with the call. */
-struct prefetch {
-	enum { PREFETCH_NONE, PREFETCH_STRING, PREFETCH_FIXED, PREFETCH_COUNTED, PREFETCH_STACK } kind : 8;
-	uint8_t argument; /* holds the address; for PREFETCH_COUNTED the next one holds the size */
-	uint16_t size;    /* for PREFETCH_FIXED, and for PREFETCH_STACK, which starts at the stack pointer */
-};
 
 struct platform_options {
 	struct prefetch prefetch[SYSCALL_NUMBERS][PREFETCHES_PER_CALL];
@@ -67,7 +59,7 @@ struct cpu_time {
 	int64_t system_ns;
 };
 
-struct cpu_time space_cpu_time(const struct space *space);
+struct cpu_time space_cpu_time(struct space *space);
 
 /* Both return how many bytes were copied before the first fault. They never wait. */
 size_t space_read(struct space *space, struct uaddr from, void *to, size_t size);
@@ -130,7 +122,7 @@ struct regs *context_regs(struct context *context);
 uint64_t context_sp(struct context *context);
 uint64_t context_ip(struct context *context);
 
-/* The CPU time of this context since it was created. Can wait. */
+/* The CPU time of this context since it was created. Only the fiber that drives it may ask. Can wait. */
 must_check int context_cpu_time(struct context *context, struct cpu_time *time);
 
 /* The host thread's id in the Sentry's PID namespace, and the host CPU that it last stopped on. */
@@ -148,11 +140,12 @@ must_check int context_set_fpu(struct context *context, const void *state);
 /*
  * For signal frames. These take effect in order with context_write_later, before the guest runs again.
  * If one fails, the next stop is a SIGSEGV fault with the code SI_KERNEL. They can wait.
- * Saving leaves bytes 464 to 511, which belong to software, and the header's reserved bytes as they were.
+ * Saving leaves bytes 464 to 511, which belong to software, as they were.
  */
 void context_save_fpu_later(struct context *context, struct uaddr to);
 void context_load_fpu_later(struct context *context, struct uaddr from, bool legacy_only);
 void context_reset_fpu_later(struct context *context);
+void context_set_fpu_later(struct context *context, const void *state);
 
 /* Guest memory through a context, which is faster than through its space. These never wait. */
 
@@ -185,7 +178,7 @@ struct order {
 		ORDER_MAP, /* always at `address`, replacing what is there */
 		ORDER_UNMAP,
 		ORDER_PROTECT,
-		ORDER_REMAP,  /* to `new_address` and `new_length`, replacing what is there */
+		ORDER_REMAP,  /* to `new_address`, replacing what is there; `flags` may be MREMAP_DONTUNMAP */
 		ORDER_ADVISE, /* the advice is in `flags` */
 		ORDER_SYNC,
 		ORDER_INCORE,  /* writes one byte a page at `new_address` */

@@ -33,7 +33,7 @@ void sched_pause(void);
 void sched_unlock(void);
 void sched_relock(void);
 
-/* The host CPU that the calling worker is tied to, or -1. A peer on that CPU is the cheapest to wake. */
+/* The host CPU that the calling worker is on, or -1. A peer on that CPU is the cheapest to wake. */
 int sched_cpu(void);
 
 /* A lock that a fiber may hold while it waits. Zeroed, it is free. Signals do not interrupt a wait for it. */

@@ -19,5 +19,5 @@ enum {
 	REGS_TRAP_FLAG = 0x100,
 	SYSCALL_INSTRUCTION_SIZE = 2,
 	FPU_ALIGNMENT = 64,
-	FPU_STATE_MAX = 3072, /* XSAVE's standard format, up to AVX-512 and PKRU */
+	FPU_STATE_MAX = 3072, /* XSAVE's standard format, up to AVX-512 */
 };

@@ -1,0 +1,193 @@
+/* Making and ending host threads and processes. A thread that is released is kept for the next one. */
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "platform/systrap/filter.h"
+#include "platform/systrap/systrap.h"
+
+enum { PARKED_MAX = 8, CLONE_ATTEMPTS = 4 };
+
+#define BIRTH_PATIENCE_NS (10 * NS_PER_SECOND)
+
+struct birth {
+	struct timer patience;
+	struct context *child;
+};
+
+static void give_up(struct timer *timer)
+{
+	worker_stop_awaiting(&container_of(timer, struct birth, patience)->child->awaited);
+}
+
+/* Only a ticket presented to a notary proves that there is a child, and says which thread it is. */
+static int await_birth(struct context *child)
+{
+	struct birth birth = {.patience.fire = give_up, .child = child};
+	struct slot_line post;
+	timer_arm(&birth.patience, sched_now() + BIRTH_PATIENCE_NS);
+	int result = context_receive(child, &post);
+	timer_cancel(&birth.patience);
+	child->tid = notary_tid(&child->warrant);
+	notary_revoke(&child->warrant);
+	if (result < 0)
+		return result;
+	return child->tid && (post.turn & TURN_POSTED) ? 0 : -EAGAIN;
+}
+
+static int clone_into(struct context *parent, struct context *child, uint64_t ticket, bool as_thread)
+{
+	struct warranted_call clone = {{SYS_clone, {as_thread ? STUB_THREAD_FLAGS : STUB_FORK_FLAGS}}, -1};
+	parent->slot->ticket = ticket;
+	parent->slot->child_slot = as_thread ? child->slot_address : 0;
+	child->awaited.cpu = UINT_MAX;
+	long result = -EINTR;
+	for (int left = CLONE_ATTEMPTS; left && result == -EINTR; left--)
+		result = context_call(parent, &clone, 1);
+	if (result < 0)
+		return result == -ESRCH || result == -ENOMEM ? (int)result : -EAGAIN;
+	return await_birth(child);
+}
+
+int space_fork(struct context *parent, struct space **space_out, struct context **child_out)
+{
+	struct space *space;
+	struct context *child;
+	/* The child inherits its signal stack, so it keeps the parent's place among the slots. */
+	unsigned index = (unsigned)((parent->slot_address - STUB_BASE - STUB_SLOTS_OFFSET) / SLOT_SIZE);
+	int result = space_allocate(index, &space, &child);
+	if (result < 0)
+		return result;
+	result = clone_into(parent, child, notary_expect_process(&child->warrant, space->slots->fd), false);
+	int pid = notary_tid(&child->warrant);
+	if (pid)
+		space_set_process(space, pid);
+	if (result < 0) {
+		space_destroy(space);
+		return result;
+	}
+	child->regs = *context_regs(parent);
+	*space_out = space;
+	*child_out = child;
+	return 0;
+}
+
+/* A slot with no thread: one whose thread has been let through to exit, or a new one. */
+static int find_vacant(struct space *space, struct context **out)
+{
+	struct context *oldest = list_first(&space->retired, struct context, unused);
+	if (oldest && (!oldest->tid || notary_used(&oldest->warrant))) {
+		list_remove(&oldest->unused);
+		atomic_store(&oldest->slot->line.turn, 0);
+		oldest->time_before = (struct cpu_time){0};
+		*out = oldest;
+		return 0;
+	}
+	if (space->contexts.count == SLOT_COUNT)
+		return -EAGAIN;
+	return context_allocate(space, (unsigned)(space->first_index + space->contexts.count) % SLOT_COUNT,
+	                        out);
+}
+
+static int start_thread(struct context *sibling, struct context **out)
+{
+	struct space *space = sibling->space;
+	struct context *context;
+	int result = find_vacant(space, &context);
+	if (result < 0)
+		return result;
+	result = clone_into(sibling, context, notary_expect_thread(&context->warrant, space->pid), true);
+	if (result < 0) {
+		notary_dismiss(&context->warrant);
+		context->tid = 0;
+		list_prepend(&space->retired, &context->unused);
+		return result;
+	}
+	*out = context;
+	return 0;
+}
+
+static int read_thread_time(struct context *context, struct cpu_time *time)
+{
+	struct warranted_call call = {
+		{SYS_getrusage, {RUSAGE_THREAD, context->slot_address + SLOT_WINDOW_OFFSET}}, -1};
+	long result = context_call(context, &call, 1);
+	if (result < 0)
+		return (int)result;
+	struct rusage usage;
+	memcpy(&usage, slot_window(context->slot), sizeof(usage));
+	*time = (struct cpu_time){
+		(uint32_t)usage.ru_utime.tv_sec * NS_PER_SECOND +
+			(uint32_t)usage.ru_utime.tv_usec * NS_PER_US,
+		(uint32_t)usage.ru_stime.tv_sec * NS_PER_SECOND +
+			(uint32_t)usage.ru_stime.tv_usec * NS_PER_US,
+	};
+	return 0;
+}
+
+int context_cpu_time(struct context *context, struct cpu_time *time)
+{
+	if (context->space->contexts.count == 1) {
+		*time = space_cpu_time(context->space);
+		return 0;
+	}
+	struct cpu_time now;
+	int result = read_thread_time(context, &now);
+	if (result < 0)
+		return result;
+	time->user_ns = MAX(now.user_ns - context->time_before.user_ns, 0);
+	time->system_ns = MAX(now.system_ns - context->time_before.system_ns, 0);
+	return 0;
+}
+
+int context_create(struct context *sibling, struct context **out)
+{
+	uint8_t fpu[FPU_STATE_MAX];
+	int result = context_get_fpu(sibling, fpu);
+	if (result < 0)
+		return result;
+	struct context *context = list_pop(&sibling->space->parked, struct context, unused);
+	if (context)
+		context->time_before_unknown = true;
+	else if ((result = start_thread(sibling, &context)) < 0)
+		return result;
+	context_set_fpu_later(context, fpu);
+	*context_regs(context) = *context_regs(sibling);
+	context->interrupt_wanted = context->fpu_failed = false;
+	*out = context;
+	return 0;
+}
+
+void context_begin_cpu_time(struct context *context)
+{
+	context->time_before_unknown = false;
+	ignore_result(
+		read_thread_time(context, &context->time_before)); /* a lost context says so when it runs */
+}
+
+static void order_exit(struct context *context)
+{
+	struct warranted_call call = {{SYS_exit, {0}}, -1};
+	context->slot->orders[0] = call.call;
+	context->slot->order_count = 1;
+	notary_permit(&context->warrant, &call, 1);
+	context_send(context, COMMAND_ORDERS);
+}
+
+void context_release(struct context *context)
+{
+	if (!context)
+		return;
+	struct space *space = context->space;
+	context_reprieve(context);
+	context_will_block(context);
+	window_hand_over(context);
+	/* The host's leader thread never exits before its process, or the process's memory could not be
+	 * reached. */
+	if (space->lost || context->tid == space->pid || space->parked.count < PARKED_MAX) {
+		list_prepend(&space->parked, &context->unused);
+	} else {
+		order_exit(context);
+		list_append(&space->retired, &context->unused);
+	}
+}

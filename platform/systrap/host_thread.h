@@ -1,0 +1,24 @@
+/* The Sentry's own host threads: starting them, placing them, and putting them to sleep. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/compiler.h"
+
+/* The thread runs until the process ends. */
+must_check int host_thread_start(void *(*body)(void *argument), void *argument);
+
+/* Notes which CPUs the sandbox may use, and returns their number. Call it before the Sentry is confined. */
+unsigned host_thread_survey_cpus(void);
+
+bool host_thread_may_use_cpu(unsigned cpu);
+
+/* Ties the calling thread to one CPU, or with -1 frees it. Advice: the host may refuse. */
+void host_thread_place(int cpu);
+
+/* Asks that this thread, and those that it starts, preempt a guest on waking. Advice: Linux 6.12 heeds it. */
+void host_thread_prefer_latency(void);
+
+/* Futexes that other processes may share. A negative timeout is none. */
+void host_futex_wait(_Atomic uint32_t *word, uint32_t expected, int64_t timeout_ns);
+void host_futex_wake(_Atomic uint32_t *word);

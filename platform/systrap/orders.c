@@ -1,0 +1,110 @@
+/* Host calls that a stub makes for the Sentry. */
+#include <linux/membarrier.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "platform/systrap/systrap.h"
+
+enum { FIRST_KERNEL_ONLY_ERRNO = 512 };
+
+long context_call(struct context *context, const struct warranted_call *calls, size_t count)
+{
+	struct slot_line answer;
+	for (size_t i = 0; i < count; i++)
+		context->slot->orders[i] = calls[i].call;
+	context->slot->order_count = (uint32_t)count;
+	notary_permit(&context->warrant, calls, count);
+	int result = context_ask(context, COMMAND_ORDERS, &answer);
+	notary_revoke(&context->warrant);
+	if (result < 0)
+		return result;
+	long last = (long)answer.args[0];
+	if (answer.args[1] >= count)
+		return last < 0 ? 0 : last;
+	return last < 0 && last > -FIRST_KERNEL_ONLY_ERRNO ? last : -EIO;
+}
+
+static bool is_in_guest(struct uaddr start, uint64_t length)
+{
+	return start.raw <= GUEST_ADDRESS_END && length <= GUEST_ADDRESS_END - start.raw;
+}
+
+static struct host_call as_host_call(const struct order *order)
+{
+	uint64_t address = order->address.raw;
+	uint64_t protection = (unsigned)order->protection;
+	uint64_t flags = (unsigned)order->flags;
+	INVARIANT(is_in_guest(order->address, order->length) &&
+	          is_in_guest(order->new_address, order->new_length));
+	switch (order->kind) {
+	case ORDER_MAP:
+		flags |= MAP_FIXED | (order->file ? 0 : MAP_ANONYMOUS);
+		return (struct host_call){
+			SYS_mmap, {address, order->length, protection, flags, STUB_FILE_FD, order->offset}};
+	case ORDER_UNMAP:
+		return (struct host_call){SYS_munmap, {address, order->length}};
+	case ORDER_PROTECT:
+		return (struct host_call){SYS_mprotect, {address, order->length, protection}};
+	case ORDER_REMAP:
+		flags |= order->new_address.raw == address ? 0 : MREMAP_MAYMOVE | MREMAP_FIXED;
+		return (struct host_call){
+			SYS_mremap,
+			{address, order->length, order->new_length, flags, order->new_address.raw}};
+	case ORDER_ADVISE:
+		return (struct host_call){SYS_madvise, {address, order->length, flags}};
+	case ORDER_SYNC:
+		return (struct host_call){SYS_msync, {address, order->length, flags}};
+	case ORDER_INCORE:
+		return (struct host_call){SYS_mincore, {address, order->length, order->new_address.raw}};
+	case ORDER_BARRIER:
+		break;
+	}
+	return (struct host_call){SYS_membarrier, {MEMBARRIER_CMD_PRIVATE_EXPEDITED_SYNC_CORE}};
+}
+
+/*
+ * The stub keeps the last file that it was given, since a loader maps each file several times. If it skipped
+ * that order, it holds an older file, with which it can do no more than it could when it was given that one.
+ */
+static int run_batch(struct context *context, const struct order *orders, size_t count)
+{
+	struct space *space = context->space;
+	struct warranted_call calls[SLOT_ORDERS];
+	uint64_t held_file = space->held_file;
+	for (size_t i = 0; i < count; i++) {
+		const struct host_file *file = orders[i].kind == ORDER_MAP ? orders[i].file : NULL;
+		calls[i] = (struct warranted_call){as_host_call(&orders[i]), -1};
+		if (file && file->serial != held_file) {
+			calls[i].file = file->fd;
+			held_file = file->serial;
+		}
+	}
+	long result = context_call(context, calls, count);
+	space->held_file = result < 0 ? 0 : held_file;
+	return result < 0 ? (int)result : 0;
+}
+
+int context_order(struct context *context, const struct order *orders, size_t count)
+{
+	int result = 0;
+	for (size_t done = 0; done < count && result == 0; done += SLOT_ORDERS)
+		result = run_batch(context, orders + done, MIN(count - done, SLOT_ORDERS));
+	return result;
+}
+
+int context_compare_swap(struct context *context, struct uaddr word, uint32_t *value, uint32_t replacement)
+{
+	struct slot_line answer;
+	if (!is_in_guest(word, sizeof(*value)))
+		return -EFAULT;
+	context->slot->line.args[0] = word.raw;
+	context->slot->line.args[1] = *value;
+	context->slot->line.args[2] = replacement;
+	int result = context_ask(context, COMMAND_COMPARE_SWAP, &answer);
+	if (result < 0)
+		return result;
+	if (answer.args[0] > UINT32_MAX)
+		return -EFAULT;
+	*value = (uint32_t)answer.args[0];
+	return 0;
+}

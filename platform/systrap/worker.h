@@ -1,0 +1,40 @@
+/*
+ * The workers: host threads that take the kernel lock, notice what stubs have posted, and run fibers.
+ *
+ * A worker sleeps at a station. Each CPU that guests use has one, whose bell a stub rings for a cheap switch
+ * on its own CPU. The general station's workers roam, and one of them polls the slots while a core is spare.
+ * The events station waits for timers and host descriptors.
+ */
+#pragma once
+
+#include "platform/sched.h"
+#include "platform/systrap/layout.h"
+
+/* A stub that has been given a command, and that a fiber is waiting for. */
+struct awaited {
+	struct list_link link;
+	struct slot_line *line;
+	struct fiber *fiber;
+	unsigned cpu; /* where it last posted from, by its own word */
+};
+
+/* Work that no guest is waiting for. `run` holds the kernel lock, must not wait, and may unmap slots. */
+struct chore {
+	struct list_link link;
+	void (*run)(struct chore *chore);
+};
+
+/* Call it before the Sentry is confined. Returns the number of CPUs. */
+unsigned workers_prepare(struct bells *bells, struct published *published, bool never_spin);
+
+/* Makes the calling thread the first worker. */
+_Noreturn void workers_run(void);
+
+/* Gives the stub its command. If it sleeps, it is woken once the kernel lock is free. */
+void worker_command(struct slot_line *line, uint32_t command);
+
+/* Parks the calling fiber until the stub posts, or until worker_stop_awaiting. */
+void worker_await(struct awaited *awaited);
+void worker_stop_awaiting(struct awaited *awaited);
+
+void worker_add_chore(struct chore *chore);
