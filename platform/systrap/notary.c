@@ -135,7 +135,7 @@ static void answer(const struct seccomp_notif *request)
 		struct seccomp_notif_resp reply = {
 			.id = request->id,
 			.error = error < 0 ? error : 0,
-			.flags = error < 0 ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE,
+			.flags = error < 0 ? 0 : (uint32_t)SECCOMP_USER_NOTIF_FLAG_CONTINUE,
 		};
 		ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
 	}
