@@ -1,5 +1,6 @@
 """OCI bundles with the mounts, capabilities and protected paths that Docker gives a container."""
 import json
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ class Bundle:
     def __init__(self, folder: Path, image: Path, argv: Sequence[str]) -> None:
         self.folder = folder
         self.volume = folder / "volume"
+        self.launcher: list[str] = []  # a command prefix that prepares the host for the runtime
         self.config: dict[str, Any] = {
             "ociVersion": "1.0.2",
             "hostname": "box",
@@ -77,6 +79,16 @@ class Bundle:
 
     def bind(self, destination: str, source: Path, writable: bool = False) -> None:
         self.mount(destination, "bind", str(source), "rbind", "rw" if writable else "ro")
+
+    def make_root_writable(self) -> None:
+        """Lays an overlay over the image, as Docker does. It is mounted only for `Runtime.run`, and only there."""
+        root, upper, work = (self.folder / name for name in ("root", "upper", "work"))
+        for folder in (root, upper, work):
+            folder.mkdir()
+        layers = f"lowerdir={self.config['root']['path']},upperdir={upper},workdir={work}"
+        mount = shlex.join(["mount", "-t", "overlay", "-o", layers, "overlay", str(root)])
+        self.launcher = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
+        self.config["root"] = {"path": str(root), "readonly": False}
 
     def save(self) -> None:
         (self.folder / "config.json").write_text(json.dumps(self.config, indent=2))

@@ -2,6 +2,7 @@
 import fcntl
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from rig import CACHE
 from rig.runtime import remove_folder
 
 RELEASE = "bookworm"
+CONDA_PREFIX = "usr/local/conda"
 
 
 @dataclass(frozen=True)
@@ -18,11 +20,12 @@ class Image:
     name: str
     variable: str  # names a root filesystem to use instead
     packages: tuple[str, ...]
+    conda_packages: tuple[str, ...] = ()  # for CONDA_PREFIX, if this machine has micromamba
 
     def path(self) -> Path:
         if self.variable in os.environ:
             return Path(os.environ[self.variable]).resolve()
-        recipe = hashlib.sha256(" ".join((RELEASE, *self.packages)).encode()).hexdigest()[:8]
+        recipe = hashlib.sha256(" ".join((RELEASE, *self.packages, *self.conda_packages)).encode()).hexdigest()[:8]
         root = CACHE / f"{self.name}-{recipe}"
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / f"{self.name}.lock", "w") as lock:
@@ -38,6 +41,9 @@ class Image:
         subprocess.run(["mmdebstrap", "--quiet", "--variant=essential", f"--include={','.join(self.packages)}",
                         RELEASE, unfinished, _mirror()], check=True)
         (unfinished / "etc/hosts").write_text("127.0.0.1 localhost box\n::1 localhost\n")
+        if self.conda_packages and shutil.which("micromamba"):
+            subprocess.run(["micromamba", "create", "--quiet", "--yes", "--always-copy", "--channel", "conda-forge",
+                            "--prefix", unfinished / CONDA_PREFIX, *self.conda_packages], check=True)
         unfinished.rename(root)
 
 
@@ -51,3 +57,8 @@ def _mirror() -> str:
 BASE = Image("base", "GLACIS_TEST_IMAGE", (
     "busybox", "ca-certificates", "gcc", "git", "libc6-dev", "libpython3.11-testsuite", "make", "netbase", "nodejs",
     "procps", "python3", "python3-numpy", "python3-venv", "sqlite3", "strace", "tzdata"))
+
+EXTENDED = Image("extended", "GLACIS_EXTENDED_IMAGE", (
+    *BASE.packages, "curl", "default-jdk-headless", "gdb", "golang-go", "iproute2", "less", "lsof", "musl-tools",
+    "nginx-light", "node-typescript", "npm", "postgresql", "python3-pandas", "python3-pip", "python3-pytest",
+    "python3-wheel", "redis-server", "sudo", "tmux", "vim-tiny"), conda_packages=("nodejs=22", "uv"))

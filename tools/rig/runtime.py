@@ -44,7 +44,7 @@ class Runtime:
         name = f"glacis-test-{uuid.uuid4().hex[:12]}"
         # The runtime's own processes count too, so the outer cap leaves them some room.
         with cgroup.capped(name, MEMORY_LIMIT * 5 // 4, PIDS_LIMIT * 5 // 4) as prefix:
-            argv = prefix + self.argv(bundle, "run", "--bundle", str(bundle.folder), name)
+            argv = prefix + bundle.launcher + self.argv(bundle, "run", "--bundle", str(bundle.folder), name)
             try:
                 ended = subprocess.run(argv, input=stdin.encode(), capture_output=True, timeout=timeout)
             except subprocess.TimeoutExpired as expired:
