@@ -10,6 +10,10 @@ from rig.bundle import Bundle
 from rig.runtime import GLACIS, RUNC, Runtime, scratch_folder
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.addoption("--extended-jobs", action="store_true", help="also run tests/jobs/extended/, in a larger image")
+
+
 def _usable(runtime: Runtime) -> Runtime:
     if obstacle := runtime.obstacle():
         pytest.skip(obstacle)

@@ -1,0 +1,2 @@
+def main() -> None:
+    print("hello from an installed package")
