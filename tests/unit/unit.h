@@ -9,8 +9,11 @@
 #define UNIT_LOOP_TEST(name, rounds) DEFINE_UNIT_TEST(name, rounds, 0)
 #define UNIT_TEST(name) DEFINE_UNIT_TEST(name, 1, 0)
 
-/* Passes only if the body is killed by this signal, as a broken INVARIANT is by SIGABRT. */
+/* Passes only if the body is killed by this signal, as a broken INVARIANT is by SIGILL. */
 #define UNIT_SIGNAL_TEST(name, signal) DEFINE_UNIT_TEST(name, 1, signal)
+
+/* Like ck_assert, for inner loops: that one writes a record each time that it passes. */
+#define EXPECT(condition) ((condition) ? (void)0 : ck_abort_msg("%s is false", #condition))
 
 /* A seeded generator for property tests. Round `_i` of a UNIT_LOOP_TEST makes a good seed. */
 struct prng {

@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# The steps that tools/try, tools/test and tools/lint share. Sourcing it enters the project's folder.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+as_root() {
+	if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# Installs those of the named Debian packages that are missing, along with what the build needs.
+install_packages() {
+	local package missing=()
+	for package in gcc libc6-dev libcap-dev libseccomp-dev libyajl-dev meson ninja-build pkg-config "$@"; do
+		# shellcheck disable=SC2016
+		[ "$(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+			missing+=("$package")
+	done
+	[ ${#missing[@]} -gt 0 ] || return 0
+	echo "Installing ${missing[*]}"
+	as_root apt-get update -qq
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends \
+		-o DPkg::Lock::Timeout=120 "${missing[@]}" >/dev/null
+}
+
+# Sets up ./build with these Meson options. It does so each time, to notice libraries installed since.
+configure() {
+	local again=()
+	[ ! -f build/build.ninja ] || again=(--reconfigure)
+	local output
+	output=$(meson setup "${again[@]}" "$@" build 2>&1) || {
+		echo "$output" >&2
+		return 1
+	}
+}
