@@ -6,6 +6,8 @@ executable('syscall-tests', run_command('sh', '-c', find_sources, 'syscalls', ch
   include_directories: root,
   dependencies: [dependency('threads'), cc.find_library('m')])
 
+executable('kernel-paths', 'bench/kernel_paths.c', include_directories: root, dependencies: dependency('threads'))
+
 check = dependency('check', required: false)
 if check.found()
   executable('unit-tests', run_command('sh', '-c', find_sources, 'unit', check: true).stdout().split(),

@@ -1,42 +1,28 @@
-"""Real programs give the same output and status under glacis as under runc.
-
-A job is an executable in tests/jobs/core/ or, for --extended-jobs, tests/jobs/extended/. It starts in an empty
-volume, sees tests/jobs/ at /srv, prints nothing that varies, and exits with 77 if the image lacks its program.
-"""
+"""Real programs give the same output and status under glacis as under runc."""
 from collections.abc import Callable
 from pathlib import Path
 
 import pytest
 
-from rig import image as images
-from rig.bundle import VOLUME, Bundle
-from rig.runtime import Result, Runtime, temporary_bundle
-
-JOBS = Path(__file__).parent / "jobs"
-CANNOT_RUN = 77
+from rig import jobs
+from rig.bundle import Bundle
+from rig.runtime import Result, Runtime
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "job" in metafunc.fixturenames:
-        groups = ["core", "extended"] if metafunc.config.getoption("extended_jobs") else ["core"]
-        jobs = sorted(path for group in groups for path in (JOBS / group).iterdir() if path.is_file())
-        metafunc.parametrize("job", jobs, ids=lambda job: f"{job.parent.name}/{job.stem}")
+        chosen = jobs.find("core") + (jobs.find("extended") if metafunc.config.getoption("extended_jobs") else [])
+        metafunc.parametrize("job", chosen, ids=lambda job: f"{job.parent.name}/{job.stem}")
 
 
 def run_job(runtime: Runtime, job: Path) -> Result:
-    extended = job.parent.name == "extended"
-    image = images.EXTENDED if extended else images.BASE
-    with temporary_bundle(image.path(), [f"/srv/{job.relative_to(JOBS)}"]) as bundle:
-        bundle.bind("/srv", JOBS)
-        bundle.process["cwd"] = VOLUME
-        if extended:
-            bundle.make_root_writable()
+    with jobs.bundle_for(job) as bundle:
         return runtime.run(bundle, timeout=120)
 
 
 def test_job(job: Path, runc: Runtime, glacis: Runtime) -> None:
     expected = run_job(runc, job)
-    if expected.status == CANNOT_RUN:
+    if expected.status == jobs.CANNOT_RUN:
         pytest.skip("the image lacks this job's program")
     assert expected.status == 0 and expected.stdout, f"the job itself is broken: {expected}"
     actual = run_job(glacis, job)

@@ -18,7 +18,7 @@ def run_topic(runtime: Runtime, topic: str) -> dict[str, tuple[Verdict, str]]:
 
 
 @pytest.mark.parametrize("runtime", RUNTIMES)
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+@pytest.mark.parametrize("case", CASES, ids=[case.name for case in CASES])
 def test_syscall(case: Case, runtime: str, request: pytest.FixtureRequest) -> None:
     verdict, stderr = run_topic(request.getfixturevalue(runtime), case.topic)[case.name]
     if verdict.outcome == "skip":

@@ -3,10 +3,11 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from rig import BUILD, CACHE, cgroup
@@ -18,6 +19,7 @@ class Result:
     status: int | None  # None if the run timed out
     stdout: str
     stderr: str
+    seconds: float = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)
@@ -40,22 +42,31 @@ class Runtime:
 
     def run(self, bundle: Bundle, timeout: float = 60, stdin: str = "") -> Result:
         """Runs the bundle to its end in a capped control group, with pipes for its standard streams."""
-        bundle.save()
-        name = f"glacis-test-{uuid.uuid4().hex[:12]}"
         # The runtime's own processes count too, so the outer cap leaves them some room.
-        with cgroup.capped(name, MEMORY_LIMIT * 5 // 4, PIDS_LIMIT * 5 // 4) as prefix:
-            argv = prefix + bundle.launcher + self.argv(bundle, "run", "--bundle", str(bundle.folder), name)
-            try:
-                ended = subprocess.run(argv, input=stdin.encode(), capture_output=True, timeout=timeout)
-            except subprocess.TimeoutExpired as expired:
-                subprocess.run(self.argv(bundle, "delete", "--force", name), capture_output=True, timeout=30)
-                return Result(None, _text(expired.stdout), _text(expired.stderr))
-        return Result(ended.returncode, _text(ended.stdout), _text(ended.stderr))
+        with cgroup.capped(_unique_name(), MEMORY_LIMIT * 5 // 4, PIDS_LIMIT * 5 // 4) as prefix:
+            return self.run_uncapped(bundle, timeout, stdin, prefix)
+
+    def run_uncapped(self, bundle: Bundle, timeout: float, stdin: str = "", prefix: Sequence[str] = ()) -> Result:
+        """For timing: joining a control group can take longer than starting a container."""
+        bundle.save()
+        name = _unique_name()
+        argv = [*prefix, *bundle.launcher, *self.argv(bundle, "run", "--bundle", str(bundle.folder), name)]
+        start = time.perf_counter()
+        try:
+            ended = subprocess.run(argv, input=stdin.encode(), capture_output=True, timeout=timeout)
+        except subprocess.TimeoutExpired as expired:
+            subprocess.run(self.argv(bundle, "delete", "--force", name), capture_output=True, timeout=30)
+            return Result(None, _text(expired.stdout), _text(expired.stderr), timeout)
+        return Result(ended.returncode, _text(ended.stdout), _text(ended.stderr), time.perf_counter() - start)
 
 
 GLACIS = Runtime("glacis", (str(BUILD / "glacis"),))
 RUNC = Runtime("runc", ("runc",))
 RUNTIMES = {runtime.name: runtime for runtime in (RUNC, GLACIS)}
+
+
+def _unique_name() -> str:
+    return f"glacis-test-{uuid.uuid4().hex[:12]}"
 
 
 def _text(output: bytes | None) -> str:

@@ -1,7 +1,8 @@
 #!/bin/bash
 # Pipelines, redirections, process substitution, background jobs and traps.
 set -u
-seq 100000 | sed 's/^.//' | sort | uniq -c | sort -k1,1nr -k2 | awk 'NR <= 3 { print $1, $2 }'
+seq 100000 | sed 's/.*\(..\)/\1/' | sort | uniq -c | sort -nr | awk 'NR <= 3 { print $1, $2 }'
+for number in {1..50}; do echo "$number" | rev | cut -c 1; done | sort -u | paste -s
 yes | head -n 2
 echo "statuses: ${PIPESTATUS[*]}"
 diff <(seq 3) <(seq 2 4)

@@ -25,7 +25,7 @@ async def main() -> None:
 
     child = await asyncio.create_subprocess_exec("tac", stdin=asyncio.subprocess.PIPE, stdout=asyncio.subprocess.PIPE)
     print(await child.communicate(b"1\n2\n"), child.returncode)
-    print(await asyncio.to_thread(sum, range(100)))
+    print(await asyncio.to_thread(os.getcwd))
 
     signalled = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, signalled.set)

@@ -13,7 +13,7 @@ def fill(name: str) -> None:
 def main() -> None:
     for method in ("fork", "spawn", "forkserver"):
         with multiprocessing.get_context(method).Pool(3) as pool:
-            print(method, sum(pool.map(abs, range(-1000, 0), chunksize=10)))
+            print(method, sum(pool.map(int.bit_count, range(1000), chunksize=10)))
 
     block = SharedMemory(create=True, size=4096)
     writer = multiprocessing.Process(target=fill, args=(block.name,))

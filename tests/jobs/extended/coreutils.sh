@@ -15,7 +15,7 @@ for place in "$PWD" /tmp /root; do
 	find tree -exec touch -h -d '2001-02-03 04:05:06.789' {} +
 	cp -a tree copy
 	mv copy /dev/shm/moved
-	tar -C /dev/shm -czf archive.tgz moved
+	tar --format=posix -C /dev/shm -czf archive.tgz moved
 	tar -xf archive.tgz
 	find moved ! -type d -printf '%p %M %n %U:%G %s %t %l\n' | sort
 	sort -S 64k -T . -r moved/numbers | split -n r/3 --filter=cksum | sort

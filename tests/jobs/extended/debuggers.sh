@@ -15,5 +15,5 @@ int main(void)
 }
 END
 gcc -g -o loop loop.c
-gdb -q -batch -ex 'break warmed_up' -ex run -ex backtrace -ex 'break getppid' -ex continue -ex 'stepi 3' \
+gdb -q -batch -ex 'break warmed_up' -ex run -ex backtrace -ex 'break getppid' -ex continue -ex 'stepi 2' \
 	-ex backtrace -ex continue ./loop 2>&1 | grep -oE 'in main \(\) at loop.c:[0-9]+|exited with code 07'

@@ -28,16 +28,17 @@ def type_and_expect(keys: str, *answers: str) -> None:
 
 
 type_and_expect("", PROMPT)
-type_and_expect("tr a-z A-Z\rrunning\r", "RUNNING")
+type_and_expect("(expr 1 + 100; exec tr a-z A-Z)\r", "101")
+type_and_expect("running\r", "RUNNING")
 type_and_expect(CTRL_Z, "Stopped", PROMPT)
 type_and_expect("bg; wait %1; jobs -l\r", "tty input", PROMPT)
-type_and_expect("fg\ragain\r", "AGAIN")
+type_and_expect("fg\r", "exec tr")
+type_and_expect("again\r", "AGAIN")
 type_and_expect(CTRL_C, PROMPT)
 type_and_expect("echo status $?\r", "status 130", PROMPT)
 
 type_and_expect("python3 -q\r", ">>> ")
-type_and_expect("print(6 * 7); input()\r", "42")
-type_and_expect("\r", ">>> ")
+type_and_expect("6 * 7\r", "42", ">>> ")
 type_and_expect(CTRL_D, PROMPT)
 
 type_and_expect("stty rows 10 cols 60; seq 1000 1500 | less\r", "1008")

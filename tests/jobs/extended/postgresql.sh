@@ -6,7 +6,7 @@ if [ "$(id -u)" = 0 ]; then
 	exec setpriv --reuid postgres --regid postgres --init-groups "$0"
 fi
 export PGDATA="$PWD/data" PGHOST=/tmp
-initdb --no-sync >/dev/null
+initdb --auth trust --no-sync >/dev/null
 pg_ctl --silent --log log --options '-k /tmp' start || cat log
 pgbench --initialize --quiet 2>/dev/null
 pgbench --client 4 --transactions 100 | grep 'actually processed'
