@@ -3,11 +3,6 @@
 
 #include "sentry/vfs/file.h"
 
-struct inode;
-struct pipe;
-
-enum { PIPE_SIZE_MAX = 1 << 20 }; /* without CAP_SYS_RESOURCE: /proc/sys/fs/pipe-max-size */
-
 /* Makes a read end and a write end. `flags` may hold O_NONBLOCK and O_DIRECT. */
 must_check int pipe_create(struct task *task, int flags, struct file *ends[2]);
 
