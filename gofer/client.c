@@ -22,6 +22,7 @@ struct gofer_client {
 	struct mutex first_lock;
 	struct list idle;
 	size_t channel_count;
+	struct list kept;
 	struct list released;
 	struct timer release_timer;
 };
@@ -82,8 +83,14 @@ struct gofer_client *gofer_client_create(int channel)
 		return NULL;
 	client->first = take(first);
 	client->channel_count = 1;
+	gofer_reserve_descriptors(channel);
 	client->release_timer.fire = flush_released;
 	return client;
+}
+
+struct list *gofer_client_kept(struct gofer_client *client)
+{
+	return &client->kept;
 }
 
 struct gofer_handle *gofer_handle_adopt(struct gofer_client *client, uint64_t id)

@@ -10,7 +10,7 @@
 
 struct gofer_client;
 
-/* Takes the Sentry's end of the first channel. NULL without memory. */
+/* Takes the Sentry's end of the first channel. Best called before there are threads. NULL without memory. */
 must_check struct gofer_client *gofer_client_create(int channel);
 
 /* A read-only description of a memfd, to map where a guest may not write. Can wait. */
@@ -20,6 +20,9 @@ must_check int gofer_reopen_read_only(struct gofer_client *client, const struct 
 /* Appends the host's /proc/PID/NAME, or /proc/PID/task/TID/NAME unless `host_tid` is 0. Can wait. */
 must_check int gofer_read_stub_report(struct gofer_client *client, int host_pid, int host_tid,
                                       enum stub_report report, struct buf *text);
+
+/* The unused files that hold descriptors, oldest first. All the filesystems over one Gofer share this list. */
+struct list *gofer_client_kept(struct gofer_client *client);
 
 /* A file that the Gofer keeps for us. Hold a reference during each request that names it. */
 struct gofer_handle {

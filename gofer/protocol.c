@@ -1,5 +1,6 @@
 #include "gofer/protocol.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 #include "base/host.h"
@@ -58,4 +59,10 @@ int gofer_message_receive(int channel, struct buf *message, int *fd)
 	if (packet.msg_flags & MSG_CTRUNC)
 		buf_fail(message, -ENFILE);
 	return 0;
+}
+
+void gofer_reserve_descriptors(int fd)
+{
+	int highest = fcntl(fd, F_DUPFD_CLOEXEC, 4 * GOFER_KEPT_MAX - 1);
+	host_close(&highest);
 }

@@ -18,31 +18,35 @@ enum {
 	GOFER_RELEASES_MAX = 256, /* in one request */
 	GOFER_WALK_MAX = 32,      /* names in one walk */
 	GOFER_CHANNELS_MAX = 32,
+	GOFER_KEPT_MAX = 1024, /* files that the Sentry keeps open while no guest does */
 };
 
 /* Arguments -> results. */
 enum gofer_operation {
 	GOFER_RELEASE,     /* nothing, and it alone has no reply */
 	GOFER_NEW_CHANNEL, /* i32 CPU or -1 -> descriptor */
-	GOFER_ATTACH,      /* u32 root -> handle, attributes */
+	GOFER_ATTACH,      /* u32 root -> attributes, a new handle */
 
 	/*
-	 * handle, u32 count, count times (name, the handle believed to be its directory, or 0)
-	 * -> for each name reached: i32 result, and on success attributes, then a directory's handle or a
-	 * link's text. The handle is new unless the belief was right. The walk ends at whatever is not a
-	 * directory.
+	 * handle, u8 whether to open the last name for reading, u32 count, count times (name, the handle believed
+	 * to be that directory, or 0) -> the attributes of the start, then for each name reached: i32 result, and
+	 * on success attributes, a new handle or 0, and a link's text. The walk ends at what is not a directory.
 	 */
 	GOFER_WALK,
 
-	/* handle, u64 position -> u64 next position, u8 whether more follow, (attributes, name) to the end */
+	/*
+	 * target, u64 position, u8 whether to examine the entries
+	 * -> a new handle or 0, u64 next position, u8 whether more follow, (attributes, name) up to the end
+	 */
 	GOFER_LIST,
+	GOFER_HOLD, /* target -> a new handle or 0 */
 	GOFER_STAT,      /* target -> attributes */
 	GOFER_STATFS,    /* target -> usage */
 	GOFER_READ_LINK, /* target -> text */
-	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle if it was named, descriptor */
+	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle or 0, descriptor */
 	GOFER_SYNC,      /* handle of a directory */
 
-	/* handle, name, creation, a link's text -> attributes, handle, and a descriptor if it was opened */
+	/* handle, name, creation, a link's text -> attributes, a new handle, and a descriptor if it was opened */
 	GOFER_CREATE,
 	GOFER_LINK,   /* target, handle, name -> attributes */
 	GOFER_REMOVE, /* handle, name, u8 whether it is a directory */
@@ -69,7 +73,7 @@ struct gofer_time {
 	int64_t seconds, nanoseconds;
 };
 
-/* In a listing, an entry that could not be examined has only its number and type, and no links. */
+/* In a listing, an entry that was not examined has only its number and type, and no links. */
 struct gofer_attributes {
 	struct gofer_identity identity;
 	uint64_t size, blocks;
@@ -81,7 +85,7 @@ struct gofer_attributes {
 };
 
 struct gofer_usage {
-	uint64_t type, block_size, name_max;
+	uint64_t type, block_size;
 	uint64_t blocks, free_blocks, available_blocks;
 	uint64_t files, free_files;
 };
@@ -117,3 +121,9 @@ must_check int gofer_message_send(int channel, const struct buf *message, int fd
  * `message`.
  */
 must_check int gofer_message_receive(int channel, struct buf *message, int *fd);
+
+/*
+ * Enlarges the process's descriptor table, by way of any open `fd`. Call it while there is one thread: with
+ * more, each growth of the table waits milliseconds for the host's other CPUs.
+ */
+void gofer_reserve_descriptors(int fd);

@@ -25,6 +25,7 @@ static request_handler *const handlers[GOFER_OPERATION_COUNT] = {
 	[GOFER_ATTACH] = serve_attach,
 	[GOFER_WALK] = serve_walk,
 	[GOFER_LIST] = serve_list,
+	[GOFER_HOLD] = serve_hold,
 	[GOFER_STAT] = serve_stat,
 	[GOFER_STATFS] = serve_statfs,
 	[GOFER_READ_LINK] = serve_read_link,
@@ -183,6 +184,7 @@ int gofer_serve(const struct gofer_config *config)
 	umask(0);
 	if (fchdir(config->own_descriptors) < 0)
 		return host_errno();
+	gofer_reserve_descriptors(config->channel);
 	struct channel *first = channel_create(&server, config->channel, -1);
 	return first ? channel_serve(first) : -ENOMEM;
 }

@@ -76,6 +76,10 @@ int handle_open_child(const struct handle *directory, const char *name, struct g
 int handle_publish(struct handle *handle, struct buf *reply)
 {
 	struct handle_table *table = handle->table;
+	if (handle->id) {
+		buf_put_u64(reply, 0);
+		return 0;
+	}
 	pthread_mutex_lock(&table->lock);
 	bool fits = table->published.count < HANDLES_MAX;
 	if (fits) {

@@ -42,7 +42,7 @@ must_check int handle_adopt(struct handle_table *table, int fd, struct gofer_att
 must_check int handle_open_child(const struct handle *directory, const char *name,
                                  struct gofer_attributes *attributes, struct handle **out);
 
-/* Gives the Sentry a reference, and writes the id by which it may use and release it. */
+/* Gives the Sentry a reference, and writes its id; or writes 0 if the Sentry knows the handle already. */
 must_check int handle_publish(struct handle *handle, struct buf *reply);
 
 /* A new reference, or NULL. */

@@ -27,9 +27,8 @@ int serve_attach(struct request *request)
 	int result = handle_adopt(&server->handles, fd, &attributes, &root);
 	if (result < 0)
 		return result;
-	result = handle_publish(root, &request->reply);
 	buf_put(&request->reply, &attributes, sizeof(attributes));
-	return result;
+	return handle_publish(root, &request->reply);
 }
 
 static int put_link_text(struct buf *reply, int fd, const char *name)
@@ -43,35 +42,79 @@ static int put_link_text(struct buf *reply, int fd, const char *name)
 	return 0;
 }
 
+/* A procfs below a root would show the Gofer its own memory. Like all virtual filesystems, it has major 0. */
+static bool is_safe_to_open(const struct handle *file)
+{
+	struct statfs host;
+	if (file->type != S_IFREG)
+		return false;
+	return major(file->identity.device) != 0 || (fstatfs(file->fd, &host) == 0 && host.f_type != PROC_SUPER_MAGIC);
+}
+
+/* It goes by the descriptor whose type was checked, since the name may lead elsewhere by now. */
+static int open_for_reply(struct request *request, const struct handle *file, int access)
+{
+	if (!is_safe_to_open(file))
+		return -EACCES;
+	request->reply_fd = descriptor_reopen(file->fd, access);
+	return MIN(request->reply_fd, 0);
+}
+
+int serve_open(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	uint32_t access = buf_get_u32(&request->arguments);
+	if (request->arguments.error)
+		return request->arguments.error;
+	int result = access <= O_RDWR ? open_for_reply(request, file, (int)access) : -EINVAL;
+	if (result == 0)
+		result = request_reply_attributes(request, file);
+	return result < 0 ? result : handle_publish(file, &request->reply);
+}
+
+int serve_hold(struct request *request)
+{
+	auto_handle struct handle *file = request_target(request);
+	return file ? handle_publish(file, &request->reply) : request->arguments.error;
+}
+
+/* Examines a child. *child may start as a guess, and ends as its handle, or as NULL if it needs none. */
+static int find_child(const struct handle *directory, const char *name, bool to_open,
+                      struct gofer_attributes *attributes, struct handle **child)
+{
+	auto_handle struct handle *guess = take(*child);
+	if (to_open)
+		return handle_open_child(directory, name, attributes, child);
+	int result = attributes_read(directory->fd, name, attributes);
+	if (result < 0 || !S_ISDIR(attributes->mode))
+		return result;
+	if (!guess || !gofer_identity_equals(guess->identity, attributes->identity))
+		return handle_open_child(directory, name, attributes, child);
+	*child = take(guess);
+	return 0;
+}
+
 /* Writes one step's results. *next is the directory that it reached, if it reached one. */
-static int walk_step(struct request *request, const struct handle *directory, struct handle **next)
+static int walk_step(struct request *request, const struct handle *directory, bool to_open, struct handle **next)
 {
 	const char *name = request_name(request);
 	auto_handle struct handle *child = handle_find(directory->table, buf_get_u64(&request->arguments));
 	if (request->arguments.error)
 		return request->arguments.error;
 	struct gofer_attributes attributes;
-	int result = attributes_read(directory->fd, name, &attributes);
+	int result = find_child(directory, name, to_open, &attributes, &child);
 	if (result < 0)
 		return result;
 
-	bool believed = child && gofer_identity_equals(child->identity, attributes.identity);
-	if (S_ISDIR(attributes.mode) && !believed) {
-		handle_put(take(child));
-		result = handle_open_child(directory, name, &attributes, &child);
-		if (result < 0)
-			return result;
-	}
 	buf_put(&request->reply, &attributes, sizeof(attributes));
+	/* Opening here only saves a request: if it fails, the Sentry asks again and learns why. */
+	if (S_ISDIR(attributes.mode) || (to_open && open_for_reply(request, child, O_RDONLY) == 0))
+		result = handle_publish(child, &request->reply);
+	else
+		buf_put_u64(&request->reply, 0);
 	if (S_ISLNK(attributes.mode))
 		return put_link_text(&request->reply, directory->fd, name);
-	if (!S_ISDIR(attributes.mode))
-		return 0;
-	if (believed)
-		buf_put_u64(&request->reply, child->id);
-	else
-		result = handle_publish(child, &request->reply);
-	if (result == 0)
+	if (result == 0 && S_ISDIR(attributes.mode))
 		*next = take(child);
 	return result;
 }
@@ -79,16 +122,18 @@ static int walk_step(struct request *request, const struct handle *directory, st
 int serve_walk(struct request *request)
 {
 	auto_handle struct handle *directory = request_directory(request);
+	bool open_last = buf_get_u8(&request->arguments);
 	uint32_t count = buf_get_u32(&request->arguments);
 	if (request->arguments.error)
 		return request->arguments.error;
-	if (count > GOFER_WALK_MAX)
-		return -EINVAL;
+	int result = count <= GOFER_WALK_MAX ? request_reply_attributes(request, directory) : -EINVAL;
+	if (result < 0)
+		return result;
 	for (uint32_t i = 0; i < count && directory; i++) {
 		size_t step_start = request->reply.size;
 		struct handle *next = NULL;
 		buf_put_u32(&request->reply, 0);
-		int result = walk_step(request, directory, &next);
+		result = walk_step(request, directory, open_last && i == count - 1, &next);
 		if (result < 0) {
 			request->reply.size = step_start;
 			buf_put_u32(&request->reply, (uint32_t)result);
@@ -99,31 +144,26 @@ int serve_walk(struct request *request)
 	return 0;
 }
 
-static void put_entry(struct buf *reply, const struct handle *directory, const struct dirent64 *entry)
+static void put_entry(struct buf *reply, const struct handle *directory, const struct dirent64 *entry, bool examine)
 {
 	if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
 		return;
 	struct gofer_attributes attributes = {.identity = {directory->identity.device, entry->d_ino},
 	                                      .mode = (uint32_t)DTTOIF(entry->d_type)};
-	if (attributes_read(directory->fd, entry->d_name, &attributes) == -ENOENT)
+	if (examine && attributes_read(directory->fd, entry->d_name, &attributes) == -ENOENT)
 		return;
 	buf_put(reply, &attributes, sizeof(attributes));
 	buf_put_string(reply, entry->d_name);
 }
 
-int serve_list(struct request *request)
+/* Writes the entries from `position` on, as many as fit, after where they end and whether more follow. */
+static int put_entries(struct buf *reply, const struct handle *directory, off_t position, bool examine)
 {
-	auto_handle struct handle *directory = request_directory(request);
-	off_t position = (off_t)buf_get_u64(&request->arguments);
-	if (request->arguments.error)
-		return request->arguments.error;
 	auto_close int fd = descriptor_reopen(directory->fd, O_RDONLY | O_DIRECTORY);
 	if (fd < 0)
 		return fd;
 	if (position && lseek(fd, position, SEEK_SET) < 0)
 		return host_errno();
-
-	struct buf *reply = &request->reply;
 	uint8_t *header = buf_put_space(reply, sizeof(position) + 1);
 	long size = 1;
 	while (size > 0 && reply->capacity - reply->size >= (size_t)LIST_CHUNK * LIST_CHUNK_GROWTH) {
@@ -131,7 +171,7 @@ int serve_list(struct request *request)
 		size = host_result(getdents64(fd, chunk, LIST_CHUNK));
 		for (long at = 0; at < size;) {
 			const struct dirent64 *entry = (const void *)(chunk + at);
-			put_entry(reply, directory, entry);
+			put_entry(reply, directory, entry, examine);
 			position = entry->d_off;
 			at += entry->d_reclen;
 		}
@@ -139,6 +179,19 @@ int serve_list(struct request *request)
 	memcpy(header, &position, sizeof(position));
 	header[sizeof(position)] = size > 0;
 	return size < 0 ? (int)size : 0;
+}
+
+int serve_list(struct request *request)
+{
+	auto_handle struct handle *directory = request_target(request);
+	off_t position = (off_t)buf_get_u64(&request->arguments);
+	bool examine = buf_get_u8(&request->arguments);
+	if (request->arguments.error)
+		return request->arguments.error;
+	/* The handle comes first in the reply, but is published only once nothing can fail. */
+	struct buf id = buf_over(buf_put_space(&request->reply, sizeof(uint64_t)), sizeof(uint64_t));
+	int result = put_entries(&request->reply, directory, position, examine);
+	return result < 0 ? result : handle_publish(directory, &id);
 }
 
 int serve_sync(struct request *request)
@@ -173,7 +226,6 @@ int serve_statfs(struct request *request)
 	struct gofer_usage usage = {
 		.type = (uint64_t)host.f_type,
 		.block_size = (uint64_t)host.f_bsize,
-		.name_max = (uint64_t)host.f_namelen,
 		.blocks = host.f_blocks,
 		.free_blocks = host.f_bfree,
 		.available_blocks = host.f_bavail,
@@ -182,34 +234,4 @@ int serve_statfs(struct request *request)
 	};
 	buf_put(&request->reply, &usage, sizeof(usage));
 	return 0;
-}
-
-/* A procfs below a root would show the Gofer its own memory. Like all virtual filesystems, it has major 0. */
-static bool is_safe_to_open(const struct handle *file)
-{
-	struct statfs host;
-	if (file->type != S_IFREG)
-		return false;
-	return major(file->identity.device) != 0 ||
-	       (fstatfs(file->fd, &host) == 0 && host.f_type != PROC_SUPER_MAGIC);
-}
-
-int serve_open(struct request *request)
-{
-	auto_handle struct handle *file = request_target(request);
-	uint32_t access = buf_get_u32(&request->arguments);
-	if (request->arguments.error)
-		return request->arguments.error;
-	if (access > O_RDWR)
-		return -EINVAL;
-	if (!is_safe_to_open(file))
-		return -EACCES;
-	/* By the descriptor whose type was checked, since the name may lead elsewhere by now. */
-	request->reply_fd = descriptor_reopen(file->fd, (int)access);
-	if (request->reply_fd < 0)
-		return request->reply_fd;
-	int result = request_reply_attributes(request, file);
-	if (result < 0 || file->id)
-		return result;
-	return handle_publish(file, &request->reply);
 }

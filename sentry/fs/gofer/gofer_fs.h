@@ -3,7 +3,7 @@
 
 #include "gofer/client.h"
 
-struct filesystem;
+struct inode;
 
 /* How soon a change that is made from outside the sandbox appears in it. */
 enum gofer_coherence {
@@ -13,4 +13,4 @@ enum gofer_coherence {
 
 /* `root` is an index into the roots that the server was given. Can wait. */
 must_check int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coherence coherence,
-                               struct filesystem **out);
+                               struct inode **out);

@@ -1,0 +1,16 @@
+/* What is known about a host file beside its data: attributes, extended attributes and a link's text. */
+#pragma once
+
+#include "sentry/fs/gofer/node.h"
+
+/* Reads the attributes from a descriptor, without a request. That cannot show the owner. Never waits. */
+void node_reread_attributes(struct gofer_node *node, const struct host_file *descriptor);
+
+/* The operations of inode_ops with these names. */
+int gofer_refresh(struct inode *inode);
+int gofer_change(struct inode *inode, const struct attribute_change *change);
+int gofer_read_link(struct inode *inode, struct task *task, struct buf *target);
+int gofer_get_xattr(struct inode *inode, const char *name, struct buf *value);
+int gofer_set_xattr(struct inode *inode, const char *name, const void *value, size_t size, int flags);
+int gofer_list_xattrs(struct inode *inode, struct buf *names);
+int gofer_remove_xattr(struct inode *inode, const char *name);

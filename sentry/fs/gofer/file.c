@@ -1,0 +1,182 @@
+#include "sentry/fs/gofer/file.h"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "sentry/fs/gofer/attributes.h"
+#include "sentry/fs/gofer/call.h"
+#include "sentry/fs/gofer/directory.h"
+#include "sentry/fs/host/host_io.h"
+
+uint32_t host_access_for(int flags)
+{
+	return (flags & O_ACCMODE) == O_ACCMODE ? O_RDONLY : (uint32_t)flags & O_ACCMODE;
+}
+
+static int request_descriptor(struct gofer_node *node, uint32_t access, struct host_file **out)
+{
+	auto_node_call struct node_call call = {0};
+	int result = node_call_on_target(&call, node, GOFER_OPEN);
+	if (result < 0)
+		return result;
+	buf_put_u32(&call.wire.request, access);
+	result = node_call_send_and_update(&call);
+	if (result < 0)
+		return result;
+	node_adopt_handle(node, buf_get_u64(&call.wire.reply));
+	return node_call_take_file(&call, out);
+}
+
+/* Readers share a descriptor. A writer's is its own and is never kept, or the host could not run the file. */
+static int obtain_descriptor(struct gofer_node *node, uint32_t access, struct host_file **out)
+{
+	if (access == O_RDONLY && node->reader) {
+		*out = host_file_get(node->reader);
+		return 0;
+	}
+	int result = request_descriptor(node, access, out);
+	if (result < 0)
+		return result;
+	/* On overlayfs a write moves the file up a layer, and an older reader would still map the lower one. */
+	host_file_put(node->reader);
+	node->reader = access == O_RDONLY ? host_file_get(*out) : NULL;
+	return 0;
+}
+
+struct host_file *node_any_descriptor(const struct gofer_node *node)
+{
+	const struct gofer_file *opened = list_first(&node->open_files, struct gofer_file, in_node);
+	return opened ? opened->host : node->reader;
+}
+
+int node_truncate(struct gofer_node *node, struct file *file, int64_t size)
+{
+	auto_host_file struct host_file *writer = NULL;
+	int result = 0;
+	if (file && file_is_writable(file))
+		writer = host_file_get(gofer_file_of(file)->host);
+	else
+		result = obtain_descriptor(node, O_WRONLY, &writer);
+	if (result == 0)
+		result = host_io_truncate(writer->fd, size);
+	if (result == 0)
+		node_reread_attributes(node, writer);
+	return result;
+}
+
+static long regular_read(struct file *file, struct io *io)
+{
+	return io_pread(io, gofer_file_of(file)->host->fd);
+}
+
+/* The host finds the end itself, so that an outsider's appends are not overwritten. */
+static long append_bytes(void *argument, void *bytes, size_t size, int64_t offset)
+{
+	const struct host_file *host = argument;
+	return host_result(pwritev2(host->fd, &(struct iovec){bytes, size}, 1, -1, RWF_APPEND));
+}
+
+static long regular_write(struct file *file, struct io *io)
+{
+	struct gofer_file *opened = gofer_file_of(file);
+	bool append = io->flags & O_APPEND;
+	long count = append ? io_drain_to_host(io, append_bytes, opened->host) : io_pwrite(io, opened->host->fd);
+	if (count <= 0)
+		return count;
+	if (append)
+		io->offset = host_io_seek(opened->host->fd, 0, SEEK_CUR);
+	struct attributes *attributes = &opened->node->inode.attributes;
+	attributes->size = MAX(attributes->size, io->offset);
+	opened->node->written = true;
+	int result = io->flags & O_DSYNC ? host_io_sync(opened->host->fd, (io->flags & O_SYNC) != O_SYNC) : 0;
+	return result < 0 ? result : count;
+}
+
+static int64_t regular_seek(struct file *file, int64_t offset, int whence)
+{
+	if (whence == SEEK_SET || whence == SEEK_CUR)
+		return file_seek_by_size(file, offset, whence);
+	return host_io_seek(gofer_file_of(file)->host->fd, offset, whence);
+}
+
+static int regular_sync(struct file *file, bool data_only)
+{
+	return host_io_sync(gofer_file_of(file)->host->fd, data_only);
+}
+
+static int regular_allocate(struct file *file, int mode, int64_t offset, int64_t length)
+{
+	struct gofer_file *opened = gofer_file_of(file);
+	int result = host_io_allocate(opened->host->fd, mode, offset, length);
+	opened->node->written = true;
+	return result;
+}
+
+static int regular_map(struct file *file, struct map_intent *intent, struct host_file **backing)
+{
+	struct gofer_file *opened = gofer_file_of(file);
+	if (file_is_writable(file) && !intent->may_write)
+		return obtain_descriptor(opened->node, O_RDONLY, backing);
+	*backing = host_file_get(opened->host);
+	return 0;
+}
+
+static void regular_mapped(struct file *file, int change, bool may_write_shared)
+{
+	if (may_write_shared)
+		gofer_file_of(file)->node->written = true;
+}
+
+void gofer_file_release(struct file *file)
+{
+	struct gofer_file *opened = gofer_file_of(file);
+	struct gofer_node *node = opened->node;
+	if (node->written)
+		node_reread_attributes(node, opened->host);
+	list_remove(&opened->in_node);
+	if (list_is_empty(&node->open_files))
+		host_file_put(take(node->locker));
+	/* A kept descriptor would hold the space of a removed file, and outsiders remove the files of volumes. */
+	if (!node->inode.attributes.links || (opened->host && node_fs(node)->shared))
+		node_close_unused(node);
+	node_keep(node);
+	host_file_put(opened->host);
+	snapshot_put(opened->snapshot);
+	node_put(node);
+	alloc_free(opened);
+}
+
+static const struct file_ops regular_ops = {
+	.kind = "host file",
+	.read = regular_read,
+	.write = regular_write,
+	.seek = regular_seek,
+	.sync = regular_sync,
+	.allocate = regular_allocate,
+	.map = regular_map,
+	.mapped = regular_mapped,
+	.release = gofer_file_release,
+};
+
+int gofer_open(const struct open_request *request, struct file **out)
+{
+	struct gofer_node *node = node_of(request->inode);
+	bool is_directory = inode_is_directory(request->inode);
+	auto_host_file struct host_file *host = request->created ? take(node->created) : NULL;
+	if (!host && !is_directory) {
+		int result = obtain_descriptor(node, host_access_for(request->flags), &host);
+		if (result < 0)
+			return result;
+	}
+	struct gofer_file *opened = alloc_new(struct gofer_file);
+	if (!opened)
+		return -ENOMEM;
+	file_init(&opened->file, is_directory ? &gofer_directory_ops : &regular_ops, &request->path, request->flags);
+	opened->node = node_get(node);
+	opened->host = take(host);
+	list_append(&node->open_files, &opened->in_node);
+	node_keep(node);
+	*out = &opened->file;
+	return 0;
+}

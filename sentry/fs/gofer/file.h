@@ -1,0 +1,29 @@
+/* Open host files. Their data moves on a descriptor that the Gofer handed over, without the Gofer. */
+#pragma once
+
+#include "sentry/fs/gofer/node.h"
+
+struct gofer_file {
+	struct file file;
+	struct gofer_node *node; /* a reference */
+	struct list_link in_node;
+	struct host_file *host;    /* of a regular file */
+	struct snapshot *snapshot; /* of a directory, once it has been listed */
+};
+
+static inline struct gofer_file *gofer_file_of(struct file *file)
+{
+	return container_of(file, struct gofer_file, file);
+}
+
+/* The host's access mode for a guest's open flags. */
+uint32_t host_access_for(int flags);
+
+int gofer_open(const struct open_request *request, struct file **out);
+void gofer_file_release(struct file *file);
+
+/* A descriptor that is open on the node, without a reference, or NULL. */
+struct host_file *node_any_descriptor(const struct gofer_node *node);
+
+/* `file` is the open file that the call came through, or NULL. Can wait. */
+must_check int node_truncate(struct gofer_node *node, struct file *file, int64_t size);

@@ -1,0 +1,93 @@
+#include "sentry/fs/gofer/gofer_fs.h"
+
+#include <linux/magic.h>
+
+#include "base/alloc.h"
+#include "sentry/fs/gofer/attributes.h"
+#include "sentry/fs/gofer/call.h"
+#include "sentry/fs/gofer/file.h"
+#include "sentry/fs/gofer/lookup.h"
+#include "sentry/fs/gofer/names.h"
+
+const struct inode_ops gofer_inode_ops = {
+	.lookup = gofer_lookup,
+	.is_fresh = gofer_is_fresh,
+	.create = gofer_create,
+	.link = gofer_link,
+	.remove = gofer_remove,
+	.rename = gofer_rename,
+	.read_link = gofer_read_link,
+	.open = gofer_open,
+	.refresh = gofer_refresh,
+	.change = gofer_change,
+	.get_xattr = gofer_get_xattr,
+	.set_xattr = gofer_set_xattr,
+	.list_xattrs = gofer_list_xattrs,
+	.remove_xattr = gofer_remove_xattr,
+	.release = node_release,
+};
+
+static int gofer_usage(struct inode *inode, struct filesystem_usage *usage)
+{
+	auto_node_call struct node_call call = {0};
+	int result = node_call_on_target(&call, node_of(inode), GOFER_STATFS);
+	if (result == 0)
+		result = node_call_send(&call);
+	if (result < 0)
+		return result;
+	struct gofer_usage host;
+	buf_get(&call.wire.reply, &host, sizeof(host));
+	*usage = (struct filesystem_usage){
+		.magic = host.type,
+		.block_size = host.block_size,
+		.blocks = host.blocks,
+		.blocks_free = host.free_blocks,
+		.blocks_available = host.available_blocks,
+		.files = host.files,
+		.files_free = host.free_files,
+	};
+	return 0;
+}
+
+static void gofer_fs_release(struct filesystem *filesystem)
+{
+	struct gofer_fs *fs = container_of(filesystem, struct gofer_fs, filesystem);
+	hash_clear(&fs->nodes);
+	alloc_free(fs);
+}
+
+static const struct filesystem_ops gofer_fs_ops = {
+	.type = "gofer",
+	.magic = V9FS_MAGIC,
+	.usage = gofer_usage,
+	.release = gofer_fs_release,
+};
+
+int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coherence coherence, struct inode **out)
+{
+	auto_gofer_call struct gofer_call call = {0};
+	gofer_call_begin(&call, client, GOFER_ATTACH);
+	buf_put_u32(&call.request, root);
+	int result = gofer_call_send(&call);
+	if (result < 0)
+		return result;
+	struct gofer_attributes attributes;
+	buf_get(&call.reply, &attributes, sizeof(attributes));
+	auto_gofer_handle struct gofer_handle *handle = gofer_handle_adopt(client, buf_get_u64(&call.reply));
+	struct gofer_fs *fs = handle ? alloc_new(struct gofer_fs) : NULL;
+	if (!fs)
+		return -ENOMEM;
+
+	filesystem_init(&fs->filesystem, &gofer_fs_ops);
+	fs->client = client;
+	fs->shared = coherence == GOFER_SHARED;
+	fs->host_device = attributes.identity.device;
+	struct gofer_node *node = node_obtain(fs, &attributes, sched_now());
+	filesystem_put(&fs->filesystem);
+	if (!node)
+		return -ENOMEM;
+	node->is_root = true;
+	node->handle = take(handle);
+	*out = &node->inode;
+	return 0;
+}

@@ -1,0 +1,7 @@
+/* Finding names: one request walks the rest of a path, and what it finds goes into the name cache. */
+#pragma once
+
+#include "sentry/fs/gofer/node.h"
+
+int gofer_lookup(struct inode *directory, const struct lookup *lookup, struct inode **out);
+bool gofer_is_fresh(struct dentry *dentry, const struct lookup *lookup);

@@ -1,0 +1,124 @@
+#include "sentry/fs/gofer/names.h"
+
+#include "sentry/fs/gofer/call.h"
+#include "sentry/fs/gofer/file.h"
+
+static int read_created(struct node_call *call, const struct new_node *request, struct inode **out)
+{
+	struct gofer_attributes attributes;
+	buf_get(&call->wire.reply, &attributes, sizeof(attributes));
+	uint64_t id = buf_get_u64(&call->wire.reply);
+	if (call->wire.reply.error)
+		return -EIO;
+	struct gofer_node *node = node_obtain(node_fs(call->target), &attributes, call->asked_at);
+	if (!node)
+		return -ENOMEM;
+	if (request->name)
+		node_place(node, call->target, request->name);
+	if (!node->created && call->wire.received_fd >= 0)
+		ignore_result(node_call_take_file(call, &node->created)); /* an open asks again without it */
+	node_adopt_handle(node, id);
+	*out = &node->inode;
+	return 0;
+}
+
+int gofer_create(struct inode *directory, const struct new_node *request, struct inode **out)
+{
+	auto_node_call struct node_call call = {0};
+	int result = node_call_on_handle(&call, node_of(directory), GOFER_CREATE);
+	if (result < 0)
+		return result;
+	struct gofer_creation creation = {request->mode, request->uid, request->gid, GOFER_NOT_OPENED};
+	if (S_ISREG(request->mode) && request->open_flags >= 0)
+		creation.access = host_access_for(request->open_flags);
+	buf_put_string(&call.wire.request, request->name ? request->name : "");
+	buf_put(&call.wire.request, &creation, sizeof(creation));
+	buf_put_string(&call.wire.request, request->target ? request->target : "");
+	result = node_call_send(&call);
+	if (result < 0)
+		return result;
+	node_invalidate(node_of(directory));
+	return read_created(&call, request, out);
+}
+
+static void put_name(struct node_call *call, const struct gofer_handle *directory, const char *name)
+{
+	buf_put_u64(&call->wire.request, directory->id);
+	buf_put_string(&call->wire.request, name);
+}
+
+int gofer_link(const struct entry *entry)
+{
+	struct gofer_node *directory = node_of(entry->directory), *node = node_of(entry->inode);
+	auto_gofer_handle struct gofer_handle *destination = NULL;
+	auto_node_call struct node_call call = {0};
+	int result = node_hold(directory, &destination);
+	if (result == 0)
+		result = node_call_on_target(&call, node, GOFER_LINK);
+	if (result < 0)
+		return result;
+	put_name(&call, destination, entry->name);
+	result = node_call_send_and_update(&call);
+	if (result < 0)
+		return result;
+	node->changed_at = sched_now();
+	node_place(node, directory, entry->name);
+	node_invalidate(directory);
+	return 0;
+}
+
+int gofer_remove(const struct entry *entry)
+{
+	struct gofer_node *directory = node_of(entry->directory), *node = node_of(entry->inode);
+	/* Its handle is released ahead of the removal, in the same request, so that its space is freed at once. */
+	node_close_unused(node);
+	auto_node_call struct node_call call = {0};
+	int result = node_call_on_handle(&call, directory, GOFER_REMOVE);
+	if (result < 0)
+		return result;
+	buf_put_string(&call.wire.request, entry->name);
+	buf_put_u8(&call.wire.request, inode_is_directory(entry->inode));
+	result = node_call_send(&call);
+	if (result == -ENOENT)
+		node->misplaced = true;
+	if (result < 0)
+		return result;
+	node_unlinked(node, directory, entry->name);
+	node_invalidate(directory);
+	return 0;
+}
+
+static void note_move(const struct entry *from, const struct entry *to)
+{
+	node_place(node_of(from->inode), node_of(to->directory), to->name);
+	node_invalidate(node_of(from->inode));
+}
+
+int gofer_rename(const struct entry *from, const struct entry *to, unsigned flags)
+{
+	bool replaces = to->inode && !(flags & RENAME_EXCHANGE);
+	if (replaces)
+		node_close_unused(node_of(to->inode));
+	auto_gofer_handle struct gofer_handle *destination = NULL;
+	auto_node_call struct node_call call = {0};
+	int result = node_hold(node_of(to->directory), &destination);
+	if (result == 0)
+		result = node_call_on_handle(&call, node_of(from->directory), GOFER_RENAME);
+	if (result < 0)
+		return result;
+	buf_put_string(&call.wire.request, from->name);
+	put_name(&call, destination, to->name);
+	buf_put_u32(&call.wire.request, flags);
+	result = node_call_send(&call);
+	if (result < 0)
+		return result;
+
+	if (replaces)
+		node_unlinked(node_of(to->inode), node_of(to->directory), to->name);
+	else if (to->inode)
+		note_move(to, from);
+	note_move(from, to);
+	node_invalidate(node_of(from->directory));
+	node_invalidate(node_of(to->directory));
+	return 0;
+}

@@ -1,0 +1,208 @@
+#include "sentry/fs/gofer/node.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/alloc.h"
+#include "sentry/fs/gofer/directory.h"
+
+/* Added to the major of a host filesystem that is mounted below a root, to keep it apart from the Sentry's. */
+enum { SUBMOUNT_MAJOR_BASE = 1024 };
+
+static struct timespec time_from_wire(struct gofer_time time)
+{
+	return (struct timespec){time.seconds, time.nanoseconds};
+}
+
+void node_update(struct gofer_node *node, const struct gofer_attributes *attributes, int64_t asked_at)
+{
+	if (asked_at < node->changed_at)
+		return;
+	struct attributes *known = &node->inode.attributes;
+	if (known->changed.tv_sec != attributes->changed.seconds ||
+	    known->changed.tv_nsec != attributes->changed.nanoseconds) {
+		node->xattrs = XATTRS_UNKNOWN;
+		alloc_free(take(node->link_text));
+		snapshot_put(take(node->snapshot));
+	}
+	known->mode = inode_type(&node->inode) | (attributes->mode & ALLPERMS);
+	known->uid = attributes->uid;
+	known->gid = attributes->gid;
+	known->links = attributes->links;
+	known->special_device = makedev(attributes->device_major, attributes->device_minor);
+	known->size = (int64_t)attributes->size;
+	known->blocks = (int64_t)attributes->blocks;
+	known->block_size = attributes->block_size;
+	known->accessed = time_from_wire(attributes->accessed);
+	known->modified = time_from_wire(attributes->modified);
+	known->changed = time_from_wire(attributes->changed);
+	known->born = attributes->has_birth ? time_from_wire(attributes->born) : (struct timespec){0};
+	node->checked_at = sched_now();
+}
+
+void node_invalidate(struct gofer_node *node)
+{
+	node->checked_at = 0;
+	node->changed_at = sched_now();
+	snapshot_put(take(node->snapshot));
+}
+
+static void make_unfindable(struct gofer_node *node)
+{
+	if (node->findable)
+		hash_remove(&node_fs(node)->nodes, &node->by_identity);
+	node->findable = false;
+}
+
+static struct gofer_node *find(struct gofer_fs *fs, struct gofer_identity identity, uint64_t hash)
+{
+	hash_for_each(node, &fs->nodes, hash, struct gofer_node, by_identity) {
+		if (gofer_identity_equals(node->identity, identity))
+			return node;
+	}
+	return NULL;
+}
+
+static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attributes *attributes, uint64_t hash)
+{
+	struct gofer_node *node = alloc_new(struct gofer_node);
+	if (!node)
+		return NULL;
+	inode_init(&node->inode, &gofer_inode_ops, &fs->filesystem, attributes->mode);
+	node->identity = attributes->identity;
+	node->inode.flags = INODE_CACHES_MISSING;
+	node->inode.attributes.number = node->identity.number;
+	uint64_t device = node->identity.device;
+	if (device != fs->host_device)
+		node->inode.attributes.device = makedev(major(device) + SUBMOUNT_MAJOR_BASE, minor(device));
+	hash_insert(&fs->nodes, &node->by_identity, hash);
+	node->findable = true;
+	return node;
+}
+
+struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes, int64_t asked_at)
+{
+	uint64_t hash = hash_number(attributes->identity.number, attributes->identity.device);
+	struct gofer_node *node = find(fs, attributes->identity, hash);
+	if (node && inode_type(&node->inode) != (attributes->mode & S_IFMT))
+		make_unfindable(take(node));
+	node = node ? node_get(node) : create(fs, attributes, hash);
+	if (node)
+		node_update(node, attributes, asked_at);
+	return node;
+}
+
+static void close_descriptors(struct gofer_node *node)
+{
+	list_remove(&node->kept);
+	gofer_handle_put(take(node->handle));
+	host_file_put(take(node->reader));
+	host_file_put(take(node->created));
+}
+
+void node_release(struct inode *inode)
+{
+	struct gofer_node *node = node_of(inode);
+	struct gofer_fs *fs = node_fs(node);
+	make_unfindable(node);
+	close_descriptors(node);
+	snapshot_put(node->snapshot);
+	alloc_free(node->link_text);
+	alloc_free(node->name);
+
+	/* A guest decides how long a chain of parents is, so the outermost call frees it in a loop. */
+	list_append(&fs->dying, &node->kept);
+	if (fs->dying.count > 1)
+		return;
+	filesystem_get(&fs->filesystem);
+	while ((node = list_first(&fs->dying, struct gofer_node, kept))) {
+		node_put(node->parent);
+		list_remove(&node->kept);
+		alloc_free(node);
+	}
+	filesystem_put(&fs->filesystem);
+}
+
+static bool is_at(const struct gofer_node *node, const struct gofer_node *parent, const char *name)
+{
+	return node->parent == parent && !strcmp(node->name, name);
+}
+
+static void forget_place(struct gofer_node *node)
+{
+	alloc_free(take(node->name));
+	node_put(take(node->parent));
+}
+
+/* A move that was made outside can seem to put a directory below itself, until its new parents are seen. */
+static bool is_above(const struct gofer_node *node, const struct gofer_node *below)
+{
+	if (!inode_is_directory(&node->inode) || node->inode.ref.count == 1)
+		return node == below;
+	while (below && below != node)
+		below = below->parent;
+	return below;
+}
+
+void node_place(struct gofer_node *node, struct gofer_node *parent, const char *name)
+{
+	node->misplaced = false;
+	if (node->is_root || is_at(node, parent, name) || is_above(node, parent))
+		return;
+	char *copy = alloc_string(name);
+	if (!copy)
+		return;
+	node_get(parent);
+	forget_place(node);
+	node->parent = parent;
+	node->name = copy;
+}
+
+void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name)
+{
+	struct attributes *attributes = &node->inode.attributes;
+	if (is_at(node, parent, name))
+		forget_place(node);
+	if (inode_is_directory(&node->inode) || attributes->links <= 1) {
+		attributes->links = 0;
+		make_unfindable(node);
+	} else {
+		attributes->links--;
+	}
+	node_invalidate(node);
+}
+
+void node_adopt_handle(struct gofer_node *node, uint64_t id)
+{
+	auto_gofer_handle struct gofer_handle *handle = gofer_handle_adopt(node_fs(node)->client, id);
+	if (handle && !node->handle)
+		node->handle = take(handle);
+	node_keep(node);
+}
+
+static bool is_pinned(const struct gofer_node *node)
+{
+	return node->is_root || !list_is_empty(&node->open_files);
+}
+
+void node_close_unused(struct gofer_node *node)
+{
+	if (!is_pinned(node))
+		close_descriptors(node);
+}
+
+void node_trim_kept(struct gofer_client *client, size_t keep)
+{
+	struct list *kept = gofer_client_kept(client);
+	while (kept->count > keep)
+		close_descriptors(list_first(kept, struct gofer_node, kept));
+}
+
+void node_keep(struct gofer_node *node)
+{
+	list_remove(&node->kept);
+	if (is_pinned(node) || (!node->handle && !node->reader))
+		return;
+	struct gofer_client *client = node_fs(node)->client;
+	list_append(gofer_client_kept(client), &node->kept);
+	node_trim_kept(client, GOFER_KEPT_MAX);
+}

@@ -1,0 +1,99 @@
+/*
+ * A host file as the Sentry knows it: its attributes, where it was last seen, and the descriptors that are kept
+ * for it. A node without a handle is reached through its parent's, so any handle but the root's can be dropped.
+ */
+#pragma once
+
+#include "sentry/fs/gofer/gofer_fs.h"
+#include "sentry/vfs/dentry.h"
+
+/* How long names, attributes and listings are believed under GOFER_CACHED. */
+#define CACHED_LIFETIME NS_PER_SECOND
+
+struct gofer_fs {
+	struct filesystem filesystem;
+	struct gofer_client *client;
+	bool shared;
+	uint64_t host_device; /* of its root */
+	struct hash nodes;    /* by identity, without references */
+	struct list dying;    /* nodes that are gone but for their reference to a parent */
+	uint64_t last_walk;
+	int64_t last_walk_time;
+};
+
+struct gofer_node {
+	struct inode inode;
+	struct gofer_identity identity;
+	struct hash_link by_identity;
+	bool findable; /* by its identity, which the host may give to another file once this one is removed */
+	bool is_root;
+	bool misplaced; /* it was not where it was last seen, so its names must be looked up again */
+	bool written;   /* through a descriptor, since the attributes were read */
+	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
+	int64_t checked_at; /* when the attributes came, or 0 if they are out of date */
+	int64_t changed_at; /* when the sandbox last changed it: a reply to an earlier request is out of date */
+
+	struct gofer_node *parent; /* with `name`; both may be NULL */
+	char *name;
+
+	struct gofer_handle *handle;
+	struct host_file *reader;  /* shared by the files that are open only for reading */
+	struct host_file *created; /* from the request that made it, until it is opened */
+	struct host_file *locker;  /* holds the sandbox's locks on the host */
+	struct list open_files;
+	struct list_link kept; /* in the client's list, while it has descriptors and is not open */
+
+	char *link_text;
+	struct snapshot *snapshot; /* of a directory's entries */
+};
+
+extern const struct inode_ops gofer_inode_ops;
+
+static inline struct gofer_node *node_of(struct inode *inode)
+{
+	return inode ? container_of(inode, struct gofer_node, inode) : NULL;
+}
+
+static inline struct gofer_fs *node_fs(const struct gofer_node *node)
+{
+	return container_of(node->inode.filesystem, struct gofer_fs, filesystem);
+}
+
+static inline struct gofer_node *node_get(struct gofer_node *node)
+{
+	return node_of(inode_get(&node->inode));
+}
+
+static inline void node_put(struct gofer_node *node)
+{
+	if (node)
+		inode_put(&node->inode);
+}
+
+DEFINE_CLEANUP(node, struct gofer_node, node_put)
+#define auto_node __attribute__((cleanup(node_cleanup)))
+
+/* A reference to the node with these attributes, from a request made at `asked_at`. NULL without memory. */
+must_check struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
+                                          int64_t asked_at);
+void node_update(struct gofer_node *node, const struct gofer_attributes *attributes, int64_t asked_at);
+void node_release(struct inode *inode);
+
+/* Says that the sandbox changed it in a way that its attributes do not show yet. */
+void node_invalidate(struct gofer_node *node);
+
+/* Records where it was seen, and that it has lost a name. */
+void node_place(struct gofer_node *node, struct gofer_node *parent, const char *name);
+void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name);
+
+/* Takes a new handle from a reply, or 0. */
+void node_adopt_handle(struct gofer_node *node, uint64_t id);
+
+/* Marks its descriptors as just used. If it is not open they may go, when other nodes need the room. */
+void node_keep(struct gofer_node *node);
+
+/* Closes its descriptors, unless it is open or the root. */
+void node_close_unused(struct gofer_node *node);
+
+/* Does so for the oldest nodes, until at most `keep` are left. */
+void node_trim_kept(struct gofer_client *client, size_t keep);

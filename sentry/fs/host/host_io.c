@@ -1,0 +1,52 @@
+#include "sentry/fs/host/host_io.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int host_io_attributes(int fd, struct attributes *attributes)
+{
+	/* libc's fstat is newfstatat, which also takes a path. */
+	struct stat host;
+	if (syscall(SYS_fstat, fd, &host) < 0)
+		return host_errno();
+	attributes->mode = host.st_mode;
+	attributes->links = (uint32_t)host.st_nlink;
+	attributes->special_device = host.st_rdev;
+	attributes->size = host.st_size;
+	attributes->blocks = host.st_blocks;
+	attributes->block_size = (uint32_t)host.st_blksize;
+	attributes->accessed = host.st_atim;
+	attributes->modified = host.st_mtim;
+	attributes->changed = host.st_ctim;
+	return 0;
+}
+
+int64_t host_io_seek(int fd, int64_t offset, int whence)
+{
+	return host_result(lseek(fd, offset, whence));
+}
+
+static int relock_after(int host_status)
+{
+	int result = (int)host_result(host_status);
+	sched_relock();
+	return result;
+}
+
+int host_io_truncate(int fd, int64_t size)
+{
+	sched_unlock();
+	return relock_after(ftruncate(fd, size));
+}
+
+int host_io_allocate(int fd, int mode, int64_t offset, int64_t length)
+{
+	sched_unlock();
+	return relock_after(fallocate(fd, mode, offset, length));
+}
+
+int host_io_sync(int fd, bool data_only)
+{
+	sched_unlock();
+	return relock_after(data_only ? fdatasync(fd) : fsync(fd));
+}

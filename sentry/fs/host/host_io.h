@@ -1,0 +1,18 @@
+/* The host calls that the filesystems make on a regular file's descriptor, beside reading and writing. */
+#pragma once
+
+#include "sentry/vfs/inode.h"
+
+/*
+ * Updates permissions, links, sizes and times. The owner stays as it is, because the Sentry's user namespace
+ * cannot name it. Never waits.
+ */
+must_check int host_io_attributes(int fd, struct attributes *attributes);
+
+/* Returns the new offset. Never waits. */
+must_check int64_t host_io_seek(int fd, int64_t offset, int whence);
+
+/* These can wait. */
+must_check int host_io_truncate(int fd, int64_t size);
+must_check int host_io_allocate(int fd, int mode, int64_t offset, int64_t length);
+must_check int host_io_sync(int fd, bool data_only);
