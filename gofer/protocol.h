@@ -28,9 +28,10 @@ enum gofer_operation {
 	GOFER_ATTACH,      /* u32 root -> attributes, a new handle */
 
 	/*
-	 * handle, u8 whether to open the last name for reading, u32 count, count times (name, the handle believed
-	 * to be that directory, or 0) -> the attributes of the start, then for each name reached: i32 result, and
-	 * on success attributes, a new handle or 0, and a link's text. The walk ends at what is not a directory.
+	 * handle, u8 whether to open the last name for reading, u32 count, count times (name, the handle
+	 * believed to be that directory, or 0) -> the attributes of the start, then for each name reached:
+	 * i32 result, and on success attributes, a new handle or 0, and a link's text. The walk ends at what
+	 * is not a directory.
 	 */
 	GOFER_WALK,
 
@@ -39,14 +40,15 @@ enum gofer_operation {
 	 * -> a new handle or 0, u64 next position, u8 whether more follow, (attributes, name) up to the end
 	 */
 	GOFER_LIST,
-	GOFER_HOLD, /* target -> a new handle or 0 */
+	GOFER_HOLD,      /* target -> a new handle or 0 */
 	GOFER_STAT,      /* target -> attributes */
 	GOFER_STATFS,    /* target -> usage */
 	GOFER_READ_LINK, /* target -> text */
 	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle or 0, descriptor */
 	GOFER_SYNC,      /* handle of a directory */
 
-	/* handle, name, creation, a link's text -> attributes, a new handle, and a descriptor if it was opened */
+	/* handle, name, creation, a link's text -> attributes, a new handle, and a descriptor if it was
+	   opened */
 	GOFER_CREATE,
 	GOFER_LINK,   /* target, handle, name -> attributes */
 	GOFER_REMOVE, /* handle, name, u8 whether it is a directory */

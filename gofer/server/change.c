@@ -130,7 +130,8 @@ int serve_change(struct request *request)
 		return -EOPNOTSUPP;
 
 	/* A chown that changes nothing still moves the time of change. */
-	bool empty = change.mode == GOFER_UNCHANGED && change.accessed.nanoseconds == UTIME_OMIT && change.modified.nanoseconds == UTIME_OMIT;
+	bool empty = change.mode == GOFER_UNCHANGED && change.accessed.nanoseconds == UTIME_OMIT &&
+	             change.modified.nanoseconds == UTIME_OMIT;
 	if ((empty || change.uid != GOFER_UNCHANGED || change.gid != GOFER_UNCHANGED) &&
 	    fchownat(file->fd, "", change.uid, change.gid, AT_EMPTY_PATH) < 0)
 		return host_errno();

@@ -48,7 +48,8 @@ static bool is_safe_to_open(const struct handle *file)
 	struct statfs host;
 	if (file->type != S_IFREG)
 		return false;
-	return major(file->identity.device) != 0 || (fstatfs(file->fd, &host) == 0 && host.f_type != PROC_SUPER_MAGIC);
+	return major(file->identity.device) != 0 ||
+	       (fstatfs(file->fd, &host) == 0 && host.f_type != PROC_SUPER_MAGIC);
 }
 
 /* It goes by the descriptor whose type was checked, since the name may lead elsewhere by now. */
@@ -95,7 +96,8 @@ static int find_child(const struct handle *directory, const char *name, bool to_
 }
 
 /* Writes one step's results. *next is the directory that it reached, if it reached one. */
-static int walk_step(struct request *request, const struct handle *directory, bool to_open, struct handle **next)
+static int walk_step(struct request *request, const struct handle *directory, bool to_open,
+                     struct handle **next)
 {
 	const char *name = request_name(request);
 	auto_handle struct handle *child = handle_find(directory->table, buf_get_u64(&request->arguments));
@@ -144,7 +146,8 @@ int serve_walk(struct request *request)
 	return 0;
 }
 
-static void put_entry(struct buf *reply, const struct handle *directory, const struct dirent64 *entry, bool examine)
+static void put_entry(struct buf *reply, const struct handle *directory, const struct dirent64 *entry,
+                      bool examine)
 {
 	if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
 		return;

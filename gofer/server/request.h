@@ -41,7 +41,8 @@ must_check int request_reply_filled(struct request *request, long size);
 /* A handler returns zero or a negative errno, which discards what it wrote. */
 typedef int request_handler(struct request *request);
 
-request_handler serve_attach, serve_walk, serve_list, serve_hold, serve_stat, serve_statfs, serve_read_link, serve_open;
+request_handler serve_attach, serve_walk, serve_list, serve_hold, serve_stat, serve_statfs, serve_read_link,
+	serve_open;
 request_handler serve_sync, serve_create, serve_link, serve_remove, serve_rename, serve_change;
 request_handler serve_get_xattr, serve_list_xattrs, serve_set_xattr, serve_remove_xattr;
 request_handler serve_reopen_read_only, serve_stub_report;

@@ -103,7 +103,8 @@ int gofer_change(struct inode *inode, const struct attribute_change *change)
 }
 
 /* Asks about a node, with `key` as a further argument unless it is NULL, and appends the reply to `out`. */
-static int fetch_bytes(struct gofer_node *node, enum gofer_operation operation, const char *key, struct buf *out)
+static int fetch_bytes(struct gofer_node *node, enum gofer_operation operation, const char *key,
+                       struct buf *out)
 {
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_target(&call, node, operation);
@@ -156,7 +157,8 @@ int gofer_get_xattr(struct inode *inode, const char *name, struct buf *value)
 {
 	struct gofer_node *node = node_of(inode);
 	struct buf no_room = buf_over(NULL, 0);
-	if (node->xattrs != XATTRS_SOME && gofer_list_xattrs(inode, &no_room) == 0 && node->xattrs == XATTRS_NONE)
+	if (node->xattrs != XATTRS_SOME && gofer_list_xattrs(inode, &no_room) == 0 &&
+	    node->xattrs == XATTRS_NONE)
 		return -ENODATA;
 	return fetch_bytes(node, GOFER_GET_XATTR, name, value);
 }
@@ -183,5 +185,6 @@ int gofer_set_xattr(struct inode *inode, const char *name, const void *value, si
 int gofer_remove_xattr(struct inode *inode, const char *name)
 {
 	struct buf no_room = buf_over(NULL, 0);
-	return note_xattr_change(node_of(inode), fetch_bytes(node_of(inode), GOFER_REMOVE_XATTR, name, &no_room));
+	return note_xattr_change(node_of(inode),
+	                         fetch_bytes(node_of(inode), GOFER_REMOVE_XATTR, name, &no_room));
 }

@@ -10,7 +10,8 @@ static void begin(struct node_call *call, struct gofer_handle *base, enum gofer_
 }
 
 /* For a node that has a handle, or whose parent has. */
-static void begin_on_reachable(struct node_call *call, struct gofer_node *node, enum gofer_operation operation)
+static void begin_on_reachable(struct node_call *call, struct gofer_node *node,
+                               enum gofer_operation operation)
 {
 	struct gofer_node *base = node->handle ? node : node->parent;
 	char name[NAME_LENGTH_MAX + 1] = "";

@@ -35,7 +35,8 @@ static struct snapshot *snapshot_get(struct snapshot *snapshot)
 	return snapshot;
 }
 
-static void snapshot_add(struct snapshot *snapshot, const struct gofer_attributes *attributes, const char *name)
+static void snapshot_add(struct snapshot *snapshot, const struct gofer_attributes *attributes,
+                         const char *name)
 {
 	buf_put_u32(&snapshot->starts, (uint32_t)snapshot->entries.size);
 	buf_put_u64(&snapshot->entries, attributes->identity.number);
@@ -137,7 +138,8 @@ static int directory_list(struct file *file, struct listing *listing)
 		buf_seek(&snapshot->entries, buf_get_u32(&snapshot->starts));
 		uint64_t number = buf_get_u64(&snapshot->entries);
 		unsigned type = buf_get_u8(&snapshot->entries);
-		if (!listing_add(listing, buf_get_string(&snapshot->entries), number, type, (int64_t)index + 1))
+		if (!listing_add(listing, buf_get_string(&snapshot->entries), number, type,
+		                 (int64_t)index + 1))
 			break;
 	}
 	return 0;

@@ -38,7 +38,8 @@ static int obtain_descriptor(struct gofer_node *node, uint32_t access, struct ho
 	int result = request_descriptor(node, access, out);
 	if (result < 0)
 		return result;
-	/* On overlayfs a write moves the file up a layer, and an older reader would still map the lower one. */
+	/* On overlayfs a write moves the file up a layer, and an older reader would still map the lower one.
+	 */
 	host_file_put(node->reader);
 	node->reader = access == O_RDONLY ? host_file_get(*out) : NULL;
 	return 0;
@@ -81,7 +82,8 @@ static long regular_write(struct file *file, struct io *io)
 {
 	struct gofer_file *opened = gofer_file_of(file);
 	bool append = io->flags & O_APPEND;
-	long count = append ? io_drain_to_host(io, append_bytes, opened->host) : io_pwrite(io, opened->host->fd);
+	long count =
+		append ? io_drain_to_host(io, append_bytes, opened->host) : io_pwrite(io, opened->host->fd);
 	if (count <= 0)
 		return count;
 	if (append)
@@ -137,7 +139,8 @@ void gofer_file_release(struct file *file)
 	list_remove(&opened->in_node);
 	if (list_is_empty(&node->open_files))
 		host_file_put(take(node->locker));
-	/* A kept descriptor would hold the space of a removed file, and outsiders remove the files of volumes. */
+	/* A kept descriptor would hold the space of a removed file, and outsiders remove the files of
+	 * volumes. */
 	if (!node->inode.attributes.links || (opened->host && node_fs(node)->shared))
 		node_close_unused(node);
 	node_keep(node);
@@ -172,7 +175,8 @@ int gofer_open(const struct open_request *request, struct file **out)
 	struct gofer_file *opened = alloc_new(struct gofer_file);
 	if (!opened)
 		return -ENOMEM;
-	file_init(&opened->file, is_directory ? &gofer_directory_ops : &regular_ops, &request->path, request->flags);
+	file_init(&opened->file, is_directory ? &gofer_directory_ops : &regular_ops, &request->path,
+	          request->flags);
 	opened->node = node_get(node);
 	opened->host = take(host);
 	list_append(&node->open_files, &opened->in_node);

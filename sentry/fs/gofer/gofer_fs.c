@@ -63,7 +63,8 @@ static const struct filesystem_ops gofer_fs_ops = {
 	.release = gofer_fs_release,
 };
 
-int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coherence coherence, struct inode **out)
+int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coherence coherence,
+                    struct inode **out)
 {
 	auto_gofer_call struct gofer_call call = {0};
 	gofer_call_begin(&call, client, GOFER_ATTACH);

@@ -76,14 +76,16 @@ static void plan_walk(struct plan *plan, const struct lookup *lookup)
 	char name[NAME_LENGTH_MAX + 1];
 	struct dentry *cached = plan_add(plan, lookup->parent, lookup->name);
 	while (plan->count < GOFER_WALK_MAX && !(cached && cached->mounts) &&
-	       plan->steps.capacity - plan->steps.size > sizeof(name) + sizeof(uint64_t) && next_name(&rest, name))
+	       plan->steps.capacity - plan->steps.size > sizeof(name) + sizeof(uint64_t) &&
+	       next_name(&rest, name))
 		cached = plan_add(plan, cached, name);
 	bool has_reader = cached && node_of(cached->inode)->reader;
 	plan->open_last = !*rest && !has_reader && opens_for_reading(lookup->open_flags);
 }
 
 /* Reads one step of the reply, and gives a reference to the node that it reached. */
-static int read_step(struct node_call *call, struct gofer_node *parent, const char *name, struct gofer_node **out)
+static int read_step(struct node_call *call, struct gofer_node *parent, const char *name,
+                     struct gofer_node **out)
 {
 	struct buf *reply = &call->wire.reply;
 	int result = (int)buf_get_u32(reply);
@@ -154,7 +156,7 @@ int gofer_lookup(struct inode *directory, const struct lookup *lookup, struct in
 	buf_put(&call.wire.request, plan.steps.data, plan.steps.size);
 
 	uint64_t epoch = directory->filesystem->epoch;
-	
+
 	result = node_call_send_and_update(&call);
 	return result < 0 ? result : read_walk(&call, &plan, lookup, epoch, out);
 }

@@ -70,7 +70,8 @@ int gofer_link(const struct entry *entry)
 int gofer_remove(const struct entry *entry)
 {
 	struct gofer_node *directory = node_of(entry->directory), *node = node_of(entry->inode);
-	/* Its handle is released ahead of the removal, in the same request, so that its space is freed at once. */
+	/* Its handle is released ahead of the removal, in the same request, so that its space is freed at
+	 * once. */
 	node_close_unused(node);
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_handle(&call, directory, GOFER_REMOVE);

@@ -5,7 +5,8 @@
 #include "base/alloc.h"
 #include "sentry/fs/gofer/directory.h"
 
-/* Added to the major of a host filesystem that is mounted below a root, to keep it apart from the Sentry's. */
+/* Added to the major of a host filesystem that is mounted below a root, to keep it apart from the Sentry's.
+ */
 enum { SUBMOUNT_MAJOR_BASE = 1024 };
 
 static struct timespec time_from_wire(struct gofer_time time)
@@ -62,7 +63,8 @@ static struct gofer_node *find(struct gofer_fs *fs, struct gofer_identity identi
 	return NULL;
 }
 
-static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attributes *attributes, uint64_t hash)
+static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attributes *attributes,
+                                 uint64_t hash)
 {
 	struct gofer_node *node = alloc_new(struct gofer_node);
 	if (!node)
@@ -79,7 +81,8 @@ static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attribu
 	return node;
 }
 
-struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes, int64_t asked_at)
+struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
+                               int64_t asked_at)
 {
 	uint64_t hash = hash_number(attributes->identity.number, attributes->identity.device);
 	struct gofer_node *node = find(fs, attributes->identity, hash);

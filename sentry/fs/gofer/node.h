@@ -1,6 +1,7 @@
 /*
- * A host file as the Sentry knows it: its attributes, where it was last seen, and the descriptors that are kept
- * for it. A node without a handle is reached through its parent's, so any handle but the root's can be dropped.
+ * A host file as the Sentry knows it: its attributes, where it was last seen, and the descriptors that are
+ * kept for it. A node without a handle is reached through its parent's, so any handle but the root's can be
+ * dropped.
  */
 #pragma once
 
@@ -31,7 +32,8 @@ struct gofer_node {
 	bool written;   /* through a descriptor, since the attributes were read */
 	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
 	int64_t checked_at; /* when the attributes came, or 0 if they are out of date */
-	int64_t changed_at; /* when the sandbox last changed it: a reply to an earlier request is out of date */
+	int64_t changed_at; /* when the sandbox last changed it: a reply to an earlier request is out of date
+	                     */
 
 	struct gofer_node *parent; /* with `name`; both may be NULL */
 	char *name;

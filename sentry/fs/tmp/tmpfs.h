@@ -1,18 +1,19 @@
 /* tmpfs: files that live in the Sentry's memory, with or without a name. */
 #pragma once
 
-#include "base/compiler.h"
+#include <fcntl.h>
 
-struct container;
+#include "sentry/vfs/filesystem.h"
+
 struct file;
-struct filesystem;
 struct task;
 
-/*
- * `options` is mount's text, such as "size=64m,nr_inodes=1k,mode=1777,uid=0,gid=0", or NULL.
- * An unknown option gives -EINVAL.
- */
-must_check int tmpfs_create(struct container *container, const char *options, struct filesystem **out);
+#ifndef F_SEAL_EXEC
+#define F_SEAL_EXEC 0x20
+#endif
+
+/* Takes size, nr_blocks, nr_inodes, mode, uid and gid. An unknown option gives -EINVAL. */
+filesystem_constructor tmpfs_create;
 
 /*
  * An open, read-write file of `size` zeroes that no folder holds, for memfd_create and System V memory.
@@ -20,7 +21,3 @@ must_check int tmpfs_create(struct container *container, const char *options, st
  */
 must_check int tmpfs_create_unlinked(struct task *task, const char *name, uint64_t size, unsigned seals,
                                      struct file **out);
-
-/* F_GET_SEALS and F_ADD_SEALS. Both give -EINVAL for a file of another filesystem. */
-long tmpfs_get_seals(struct file *file);
-must_check int tmpfs_add_seals(struct file *file, unsigned seals);

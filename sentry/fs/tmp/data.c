@@ -1,0 +1,198 @@
+#include "sentry/fs/tmp/data.h"
+
+#include "base/alloc.h"
+#include "base/checked.h"
+#include "sentry/fs/host/host_io.h"
+
+enum { SECTORS_PER_PAGE = TMP_PAGE / 512 };
+
+static uint64_t pages_in(uint64_t size)
+{
+	return align_up(size, TMP_PAGE) / TMP_PAGE;
+}
+
+static uint64_t pages_touched(uint64_t offset, uint64_t length)
+{
+	return pages_in(offset + length) - offset / TMP_PAGE;
+}
+
+static uint64_t free_pages(const struct tmp_node *node)
+{
+	const struct tmp_fs *fs = tmp_fs_of(&node->inode);
+	return fs->page_limit - MIN(fs->pages, fs->page_limit);
+}
+
+static void count_as(struct tmp_node *node, uint64_t pages)
+{
+	tmp_fs_of(&node->inode)->pages += pages - node->data.pages;
+	node->data.pages = pages;
+	node->inode.attributes.blocks = (int64_t)pages * SECTORS_PER_PAGE;
+}
+
+void tmp_data_recount(struct tmp_node *node)
+{
+	struct attributes host;
+	if (!node->data.memory)
+		count_as(node, pages_in(node->data.stored));
+	else if (host_io_attributes(node->data.memory->fd, &host) == 0)
+		count_as(node, (uint64_t)host.blocks / SECTORS_PER_PAGE);
+}
+
+static void free_heap(struct tmp_data *data)
+{
+	alloc_free(take(data->bytes));
+	data->stored = 0;
+	data->capacity = 0;
+}
+
+int tmp_data_move_to_memory(struct tmp_node *node)
+{
+	struct tmp_data *data = &node->data;
+	if (data->memory)
+		return 0;
+	auto_host_file struct host_file *memory = NULL;
+	int result = host_file_create_memory((uint64_t)node->inode.attributes.size, &memory);
+	if (result == 0)
+		result = host_write_all(memory->fd, data->bytes, data->stored);
+	if (result < 0)
+		return result == -EMFILE ? -ENFILE : result;
+	data->memory = take(memory);
+	free_heap(data);
+	return 0;
+}
+
+long tmp_data_read(struct tmp_node *node, struct io *io)
+{
+	const struct tmp_data *data = &node->data;
+	if (data->memory)
+		return io_pread(io, data->memory->fd);
+	long total = 0;
+	if (io->left && (uint64_t)io->offset < data->stored) {
+		size_t wanted = data->stored - (size_t)io->offset;
+		total = io_put(io, data->bytes + io->offset, wanted);
+		if (total != (long)wanted)
+			return total;
+	}
+	int64_t size = node->inode.attributes.size;
+	long zeroes = io->left && io->offset < size ? io_put_zeroes(io, (size_t)(size - io->offset)) : 0;
+	return zeroes < 0 && total ? total : total + zeroes;
+}
+
+/* Where the run of pages that the file has from `offset` on ends. */
+static uint64_t end_of_own_pages(const struct tmp_node *node, uint64_t offset)
+{
+	uint64_t size = (uint64_t)node->inode.attributes.size;
+	uint64_t end = node->data.pages * TMP_PAGE;
+	if (node->data.memory && end < size) {
+		int64_t hole = host_io_seek(node->data.memory->fd, (int64_t)offset, SEEK_HOLE);
+		end = hole > (int64_t)offset ? align_up((uint64_t)hole, TMP_PAGE) : 0;
+	}
+	return MAX(end, align_down(offset, TMP_PAGE));
+}
+
+/* How much of a range fits in the filesystem. */
+static uint64_t room_for(const struct tmp_node *node, uint64_t offset, uint64_t length)
+{
+	uint64_t spare = free_pages(node);
+	if (pages_touched(offset, length) <= spare)
+		return length;
+	uint64_t end = end_of_own_pages(node, offset) + spare * TMP_PAGE;
+	return end > offset ? MIN(length, end - offset) : 0;
+}
+
+static bool grow_heap(struct tmp_data *data, size_t size)
+{
+	if (size <= data->capacity)
+		return true;
+	size_t capacity = MIN(MAX(size, data->capacity * 2), (size_t)TMP_HEAP_MAX);
+	uint8_t *bytes = alloc_resize(data->bytes, capacity, capacity, 1);
+	if (!bytes)
+		return false;
+	data->bytes = bytes;
+	data->capacity = capacity;
+	return true;
+}
+
+static long write_to_heap(struct tmp_data *data, struct io *io)
+{
+	size_t offset = (size_t)io->offset;
+	if (offset > data->stored)
+		memset(data->bytes + data->stored, 0, offset - data->stored);
+	long count = io_take(io, data->bytes + offset, io->left);
+	if (count > 0)
+		data->stored = MAX(data->stored, offset + (size_t)count);
+	return count;
+}
+
+static long write_to_memory(struct tmp_node *node, struct io *io)
+{
+	int result = tmp_data_move_to_memory(node);
+	if (result < 0)
+		return -ENOSPC;
+	/* Other files are written during the wait, and must not be promised the same pages. */
+	struct tmp_fs *fs = tmp_fs_of(&node->inode);
+	uint64_t promised = MIN(pages_touched((uint64_t)io->offset, io->left), free_pages(node));
+	fs->pages += promised;
+	long count = io_pwrite(io, node->data.memory->fd);
+	fs->pages -= promised;
+	return count;
+}
+
+long tmp_data_write(struct tmp_node *node, struct io *io)
+{
+	struct tmp_data *data = &node->data;
+	uint64_t offset = (uint64_t)io->offset;
+	if (io->offset == INT64_MAX)
+		return -EFBIG;
+	io->left = room_for(node, offset, MIN(io->left, INT64_MAX - offset));
+	if (!io->left)
+		return -ENOSPC;
+	bool suits_heap = !data->memory && offset + io->left <= TMP_HEAP_MAX && offset / TMP_PAGE <= pages_in(data->stored);
+	long count = suits_heap && grow_heap(data, offset + io->left) ? write_to_heap(data, io) : write_to_memory(node, io);
+	if (count > 0)
+		node->inode.attributes.size = MAX(node->inode.attributes.size, io->offset);
+	tmp_data_recount(node);
+	return count;
+}
+
+int tmp_data_resize(struct tmp_node *node, int64_t size)
+{
+	struct tmp_data *data = &node->data;
+	int result = data->memory ? host_io_truncate(data->memory->fd, size) : 0;
+	if (result < 0)
+		return result;
+	data->stored = MIN(data->stored, (uint64_t)size);
+	if (!data->stored)
+		free_heap(data);
+	node->inode.attributes.size = size;
+	tmp_data_recount(node);
+	return 0;
+}
+
+int tmp_data_allocate(struct tmp_node *node, int mode, int64_t offset, int64_t length)
+{
+	if (tmp_data_move_to_memory(node) < 0)
+		return -ENOSPC;
+	struct tmp_fs *fs = tmp_fs_of(&node->inode);
+	uint64_t promised = 0;
+	if (!(mode & FALLOC_FL_PUNCH_HOLE)) {
+		if (room_for(node, (uint64_t)offset, (uint64_t)length) < (uint64_t)length)
+			return -ENOSPC;
+		promised = MIN(pages_touched((uint64_t)offset, (uint64_t)length), free_pages(node));
+	}
+	fs->pages += promised;
+	int result = host_io_allocate(node->data.memory->fd, mode, offset, length);
+	fs->pages -= promised;
+	if (result == 0 && !(mode & FALLOC_FL_KEEP_SIZE))
+		node->inode.attributes.size = MAX(node->inode.attributes.size, offset + length);
+	tmp_data_recount(node);
+	return result;
+}
+
+void tmp_data_release(struct tmp_node *node)
+{
+	count_as(node, 0);
+	free_heap(&node->data);
+	host_file_put(node->data.memory);
+	host_file_put(node->data.read_only_memory);
+}

@@ -1,0 +1,19 @@
+/* The bytes of a regular tmpfs file, and the pages that they count for. The first four functions can wait. */
+#pragma once
+
+#include "sentry/fs/tmp/node.h"
+
+long tmp_data_read(struct tmp_node *node, struct io *io);
+
+/* The caller of these three holds the node's data lock. Each keeps the size up to date. */
+long tmp_data_write(struct tmp_node *node, struct io *io);
+must_check int tmp_data_resize(struct tmp_node *node, int64_t size);
+must_check int tmp_data_allocate(struct tmp_node *node, int mode, int64_t offset, int64_t length);
+
+/* Once there is a memfd, it stays for as long as the node. */
+must_check int tmp_data_move_to_memory(struct tmp_node *node);
+
+/* Counts the pages again, since a mapping can add some unseen. */
+void tmp_data_recount(struct tmp_node *node);
+
+void tmp_data_release(struct tmp_node *node);

@@ -1,0 +1,82 @@
+#include "sentry/fs/tmp/node.h"
+
+#include "base/alloc.h"
+#include "sentry/fs/tmp/data.h"
+#include "sentry/fs/tmp/directory.h"
+#include "sentry/fs/tmp/file.h"
+#include "sentry/fs/tmp/xattr.h"
+
+static int tmp_read_link(struct inode *inode, struct task *task, struct buf *target)
+{
+	buf_put_text(target, tmp_node_of(inode)->link_text);
+	return 0;
+}
+
+static int tmp_refresh(struct inode *inode)
+{
+	struct tmp_node *node = tmp_node_of(inode);
+	if (inode_type(inode) == S_IFREG && node->data.mappings)
+		tmp_data_recount(node);
+	return 0;
+}
+
+static void tmp_release(struct inode *inode)
+{
+	struct tmp_node *node = tmp_node_of(inode);
+	if (inode_type(inode) == S_IFREG)
+		tmp_data_release(node);
+	else if (inode_type(inode) == S_IFDIR)
+		tmp_directory_clear(node);
+	else
+		alloc_free(node->link_text);
+	tmp_xattrs_clear(node);
+	tmp_fs_of(inode)->inodes--;
+	alloc_free(node);
+}
+
+static const struct inode_ops tmp_inode_ops = {
+	.lookup = tmp_lookup,
+	.create = tmp_create,
+	.link = tmp_link,
+	.remove = tmp_remove,
+	.rename = tmp_rename,
+	.read_link = tmp_read_link,
+	.open = tmp_open,
+	.refresh = tmp_refresh,
+	.change = tmp_change,
+	.get_xattr = tmp_get_xattr,
+	.set_xattr = tmp_set_xattr,
+	.list_xattrs = tmp_list_xattrs,
+	.remove_xattr = tmp_remove_xattr,
+	.release = tmp_release,
+};
+
+int tmp_node_create(struct tmp_fs *fs, const struct new_node *request, struct inode **out)
+{
+	if (fs->inodes >= fs->inode_limit)
+		return -ENOSPC;
+	auto_free char *link_text = S_ISLNK(request->mode) ? alloc_string(request->target) : NULL;
+	struct tmp_node *node = link_text || !S_ISLNK(request->mode) ? alloc_new(struct tmp_node) : NULL;
+	if (!node)
+		return -ENOMEM;
+	fs->inodes++;
+	inode_init(&node->inode, &tmp_inode_ops, &fs->filesystem, request->mode);
+	struct attributes *attributes = &node->inode.attributes;
+	attributes->number = filesystem_next_number(&fs->filesystem);
+	attributes->uid = request->uid;
+	attributes->gid = request->gid;
+	attributes->special_device = request->special_device;
+	attributes->born = attributes->changed;
+	attributes->links = request->name != NULL;
+	if (S_ISDIR(request->mode)) {
+		attributes->links = 2;
+		attributes->size = 2 * (int64_t)TMP_ENTRY_SIZE;
+	} else if (S_ISREG(request->mode)) {
+		node->data.seals = F_SEAL_SEAL;
+	} else if (link_text) {
+		attributes->size = (int64_t)strlen(link_text);
+		node->link_text = take(link_text);
+	}
+	*out = &node->inode;
+	return 0;
+}

@@ -1,0 +1,64 @@
+/* The insides of tmpfs. A directory holds a reference to each of its entries' inodes. */
+#pragma once
+
+#include "sentry/fs/tmp/tmpfs.h"
+#include "sentry/vfs/inode.h"
+
+enum {
+	TMP_PAGE = 4096,
+	TMP_HEAP_MAX = 256 * 1024,      /* a larger file moves to a memfd */
+	TMP_XATTR_BYTES_MAX = 1 << 20, /* of one file */
+};
+
+struct tmp_fs {
+	struct filesystem filesystem;
+	struct container *container;
+	uint64_t page_limit, pages;
+	uint64_t inode_limit, inodes; /* a further hard link counts as one, as on Linux */
+	struct list dropped;          /* entries of directories that are gone */
+};
+
+#define TMP_UNLIMITED UINT64_MAX
+
+/* A regular file's bytes are on the heap until it is mapped, grows large or has a hole; then in a memfd. */
+struct tmp_data {
+	struct mutex lock; /* held across each change */
+	uint8_t *bytes;
+	size_t stored; /* the rest, up to the file's size, reads as zeroes */
+	size_t capacity;
+	struct host_file *memory;
+	struct host_file *read_only_memory; /* while it is mapped */
+	uint64_t pages;                     /* what it counts for in its filesystem */
+	unsigned seals;
+	int mappings, writable_mappings;
+};
+
+struct tmp_directory {
+	struct hash by_name;
+	struct tree by_age;
+	uint64_t last_serial;
+};
+
+struct tmp_node {
+	struct inode inode;
+	struct list xattrs;
+	size_t xattr_bytes;
+	union {
+		struct tmp_data data;
+		struct tmp_directory directory;
+		char *link_text;
+	};
+};
+
+static inline struct tmp_node *tmp_node_of(struct inode *inode)
+{
+	return container_of(inode, struct tmp_node, inode);
+}
+
+static inline struct tmp_fs *tmp_fs_of(const struct inode *inode)
+{
+	return container_of(inode->filesystem, struct tmp_fs, filesystem);
+}
+
+/* The node has one link, or two if it is a directory, unless `request` has no name. */
+must_check int tmp_node_create(struct tmp_fs *fs, const struct new_node *request, struct inode **out);
