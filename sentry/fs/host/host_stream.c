@@ -49,8 +49,9 @@ static uint32_t poll_now(const struct host_stream *stream, short events)
 
 static long call_host(const struct transfer *transfer, struct iovec bytes, int64_t offset, int more_flags)
 {
-	return host_result((transfer->writing ? pwritev2 : preadv2)(
-		transfer->stream->host->fd, &bytes, 1, transfer->at_offset ? offset : -1, transfer->flags | more_flags));
+	return host_result((transfer->writing ? pwritev2 : preadv2)(transfer->stream->host->fd, &bytes, 1,
+	                                                            transfer->at_offset ? offset : -1,
+	                                                            transfer->flags | more_flags));
 }
 
 /* A descriptor that polls as writable takes PIPE_BUF bytes without waiting. */
@@ -59,7 +60,8 @@ static long write_while_ready(const struct transfer *transfer, uint8_t *bytes, s
 	size_t done = 0;
 	long count = -EAGAIN;
 	while (done < size && poll_now(transfer->stream, POLLOUT)) {
-		count = call_host(transfer, (struct iovec){bytes + done, MIN(size - done, (size_t)PIPE_BUF)}, -1, 0);
+		count = call_host(transfer, (struct iovec){bytes + done, MIN(size - done, (size_t)PIPE_BUF)},
+		                  -1, 0);
 		if (count <= 0)
 			break;
 		done += (size_t)count;
@@ -156,7 +158,7 @@ static void stream_file_release(struct file *file)
 	alloc_free(file);
 }
 
-#define STREAM_OPERATIONS \
+#define STREAM_OPERATIONS                                                                           \
 	.kind = "host descriptor", .read = stream_read, .write = stream_write, .poll = stream_poll, \
 	.ioctl = stream_ioctl, .release = stream_file_release
 
@@ -169,10 +171,14 @@ static const struct file_ops shared_offset_ops = {
 
 /* Opening it again through /proc gives an offset of its own, as on Linux. */
 static const struct file_ops reopened_ops = {
-	STREAM_OPERATIONS, .seek = file_seek_by_size, .sync = stream_sync, .map = stream_map,
+	STREAM_OPERATIONS,
+	.seek = file_seek_by_size,
+	.sync = stream_sync,
+	.map = stream_map,
 };
 
-static int create_file(const struct path *path, const struct file_ops *seekable_ops, int flags, struct file **out)
+static int create_file(const struct path *path, const struct file_ops *seekable_ops, int flags,
+                       struct file **out)
 {
 	struct host_stream *stream = stream_of(path_inode(path));
 	struct file *file = alloc_new(struct file);
@@ -203,7 +209,8 @@ static int stream_refresh(struct inode *inode)
 
 static int stream_change(struct inode *inode, const struct attribute_change *change)
 {
-	int result = change->fields & CHANGE_SIZE ? host_io_truncate(stream_of(inode)->host->fd, change->size) : 0;
+	int result =
+		change->fields & CHANGE_SIZE ? host_io_truncate(stream_of(inode)->host->fd, change->size) : 0;
 	return result < 0 ? result : inode_apply_change(inode, change);
 }
 
@@ -253,7 +260,8 @@ static int stream_examine(struct host_stream *stream)
 		return result;
 	if (S_ISDIR(attributes->mode))
 		return -EISDIR;
-	/* The socket calls do not work on it, and libuv discards output to a socket that it cannot ask about. */
+	/* The socket calls do not work on it, and libuv discards output to a socket that it cannot ask about.
+	 */
 	if (S_ISSOCK(attributes->mode))
 		attributes->mode = S_IFIFO;
 	attributes->mode |= S_IRUSR | S_IWUSR;
@@ -301,5 +309,6 @@ int host_stream_adopt(struct container *container, int fd, uint32_t uid, uint32_
 		result = path_create_detached(inode, stream_name(stream, &name), &path);
 	if (result < 0)
 		return result;
-	return create_file(&path, &shared_offset_ops, stream->host_flags & (O_ACCMODE | O_APPEND | O_NONBLOCK), out);
+	return create_file(&path, &shared_offset_ops,
+	                   stream->host_flags & (O_ACCMODE | O_APPEND | O_NONBLOCK), out);
 }

@@ -147,8 +147,10 @@ long tmp_data_write(struct tmp_node *node, struct io *io)
 	io->left = room_for(node, offset, MIN(io->left, INT64_MAX - offset));
 	if (!io->left)
 		return -ENOSPC;
-	bool suits_heap = !data->memory && offset + io->left <= TMP_HEAP_MAX && offset / TMP_PAGE <= pages_in(data->stored);
-	long count = suits_heap && grow_heap(data, offset + io->left) ? write_to_heap(data, io) : write_to_memory(node, io);
+	bool suits_heap = !data->memory && offset + io->left <= TMP_HEAP_MAX &&
+	                  offset / TMP_PAGE <= pages_in(data->stored);
+	long count = suits_heap && grow_heap(data, offset + io->left) ? write_to_heap(data, io)
+	                                                              : write_to_memory(node, io);
 	if (count > 0)
 		node->inode.attributes.size = MAX(node->inode.attributes.size, io->offset);
 	tmp_data_recount(node);

@@ -19,7 +19,8 @@ static uint64_t name_hash(const char *name)
 
 static struct tmp_entry *find(struct inode *directory, const char *name)
 {
-	hash_for_each(entry, &tmp_node_of(directory)->directory.by_name, name_hash(name), struct tmp_entry, by_name) {
+	hash_for_each(entry, &tmp_node_of(directory)->directory.by_name, name_hash(name), struct tmp_entry,
+	              by_name) {
 		if (!strcmp(entry->name, name))
 			return entry;
 	}
@@ -164,10 +165,12 @@ int tmp_rename(const struct entry *from, const struct entry *to, unsigned flags)
 int tmp_list(struct file *file, struct listing *listing)
 {
 	const struct tree *by_age = &tmp_node_of(file_inode(file))->directory.by_age;
-	for (struct tree_node *next = tree_at_most(by_age, (uint64_t)listing->position - 1); next; next = tree_previous(next)) {
+	for (struct tree_node *next = tree_at_most(by_age, (uint64_t)listing->position - 1); next;
+	     next = tree_previous(next)) {
 		const struct tmp_entry *entry = tree_item(next, struct tmp_entry, by_age);
 		const struct attributes *attributes = &entry->inode->attributes;
-		if (!listing_add(listing, entry->name, attributes->number, IFTODT(attributes->mode), (int64_t)next->key))
+		if (!listing_add(listing, entry->name, attributes->number, IFTODT(attributes->mode),
+		                 (int64_t)next->key))
 			break;
 	}
 	return 0;

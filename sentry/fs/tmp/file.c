@@ -81,7 +81,8 @@ static int regular_allocate(struct file *file, int mode, int64_t offset, int64_t
 	if (mode & ~(FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE))
 		return -EOPNOTSUPP;
 	auto_unlock struct mutex *held = mutex_lock(&node->data.lock);
-	if (mode & FALLOC_FL_PUNCH_HOLE ? node->data.seals & WRITE_SEALS : !seals_allow_reaching(node, offset, length))
+	if (mode & FALLOC_FL_PUNCH_HOLE ? node->data.seals & WRITE_SEALS
+	                                : !seals_allow_reaching(node, offset, length))
 		return -EPERM;
 	int result = tmp_data_allocate(node, mode, offset, length);
 	if (result == 0)
@@ -127,7 +128,8 @@ static int regular_map(struct file *file, struct map_intent *intent, struct host
 	}
 	int result = tmp_data_move_to_memory(node);
 	if (result == 0 && !intent->may_write && !data->read_only_memory)
-		result = gofer_reopen_read_only(tmp_fs_of(&node->inode)->container->gofer, data->memory, &data->read_only_memory);
+		result = gofer_reopen_read_only(tmp_fs_of(&node->inode)->container->gofer, data->memory,
+		                                &data->read_only_memory);
 	if (result < 0)
 		return result;
 	note_access(file);
@@ -190,7 +192,8 @@ int tmp_open(const struct open_request *request, struct file **out)
 	struct file *file = alloc_new(struct file);
 	if (!file)
 		return -ENOMEM;
-	file_init(file, inode_is_directory(request->inode) ? &directory_ops : &regular_ops, &request->path, request->flags);
+	file_init(file, inode_is_directory(request->inode) ? &directory_ops : &regular_ops, &request->path,
+	          request->flags);
 	*out = file;
 	return 0;
 }
@@ -205,7 +208,8 @@ int tmp_change(struct inode *inode, const struct attribute_change *change)
 	    ((change->mode ^ inode->attributes.mode) & EXECUTE_BITS))
 		return -EPERM;
 	if (change->fields & CHANGE_SIZE) {
-		int result = seals_allow_size(node, change->size) ? tmp_data_resize(node, change->size) : -EPERM;
+		int result =
+			seals_allow_size(node, change->size) ? tmp_data_resize(node, change->size) : -EPERM;
 		if (result < 0)
 			return result;
 	}

@@ -53,14 +53,16 @@ int tmpfs_create(const struct filesystem_request *request, struct inode **root)
 {
 	uint64_t memory_bytes = request->container->memory_bytes;
 	uint64_t half_of_memory = memory_bytes / TMP_PAGE / 2;
-	struct tmp_options options = {half_of_memory, half_of_memory, S_ISVTX | ACCESSPERMS, request->creds->uid.fs, request->creds->gid.fs};
+	struct tmp_options options = {half_of_memory, half_of_memory, S_ISVTX | ACCESSPERMS,
+	                              request->creds->uid.fs, request->creds->gid.fs};
 	int result = tmp_options_parse(request->options, memory_bytes, &options);
 	if (result < 0)
 		return result;
 	struct tmp_fs *fs = tmp_fs_create(request->container, options.pages, options.inodes);
 	if (!fs)
 		return -ENOMEM;
-	struct new_node directory = {.mode = S_IFDIR | (options.mode & ALLPERMS), .uid = options.uid, .gid = options.gid};
+	struct new_node directory = {
+		.mode = S_IFDIR | (options.mode & ALLPERMS), .uid = options.uid, .gid = options.gid};
 	result = tmp_node_create(fs, &directory, root);
 	filesystem_put(&fs->filesystem);
 	return result;
@@ -77,7 +79,8 @@ static struct tmp_fs *unlinked_files_of(struct container *container)
 	return fs;
 }
 
-int tmpfs_create_unlinked(struct task *task, const char *name, uint64_t size, unsigned seals, struct file **out)
+int tmpfs_create_unlinked(struct task *task, const char *name, uint64_t size, unsigned seals,
+                          struct file **out)
 {
 	if (size > INT64_MAX)
 		return -EINVAL;
@@ -85,7 +88,9 @@ int tmpfs_create_unlinked(struct task *task, const char *name, uint64_t size, un
 	auto_free char *text = alloc_printf("/%s (deleted)", name);
 	if (!fs || !text)
 		return -ENOMEM;
-	struct new_node request = {.mode = S_IFREG | (seals & F_SEAL_EXEC ? DEFFILEMODE : ACCESSPERMS), .uid = task->creds->uid.fs, .gid = task->creds->gid.fs};
+	struct new_node request = {.mode = S_IFREG | (seals & F_SEAL_EXEC ? DEFFILEMODE : ACCESSPERMS),
+	                           .uid = task->creds->uid.fs,
+	                           .gid = task->creds->gid.fs};
 	auto_inode struct inode *inode = NULL;
 	int result = tmp_node_create(fs, &request, &inode);
 	if (result < 0)
