@@ -21,7 +21,8 @@ long sys_memfd_create(struct task *task, struct uaddr given_name, unsigned flags
 	if ((flags & MFD_NOEXEC_SEAL) && (flags & MFD_EXEC))
 		return -EINVAL;
 	char name[NAME_LENGTH_MAX + 1] = NAME_PREFIX;
-	long length = guest_read_string(task, given_name, name + strlen(NAME_PREFIX), sizeof(name) - strlen(NAME_PREFIX));
+	long length = guest_read_string(task, given_name, name + strlen(NAME_PREFIX),
+	                                sizeof(name) - strlen(NAME_PREFIX));
 	if (length < 0)
 		return length == -ENAMETOOLONG ? -EINVAL : length;
 
