@@ -55,10 +55,10 @@ def _mirror() -> str:
 
 
 BASE = Image("base", "GLACIS_TEST_IMAGE", (
-    "busybox", "ca-certificates", "gcc", "git", "libc6-dev", "libpython3.11-testsuite", "make", "netbase", "nodejs",
-    "procps", "python3", "python3-numpy", "python3-venv", "sqlite3", "strace", "tzdata"))
+    "busybox", "ca-certificates", "gcc", "git", "iproute2", "libaio1", "libc6-dev", "libpython3.11-testsuite", "make",
+    "netbase", "nodejs", "procps", "python3", "python3-numpy", "python3-venv", "sqlite3", "strace", "tzdata"))
 
 EXTENDED = Image("extended", "GLACIS_EXTENDED_IMAGE", (
-    *BASE.packages, "curl", "default-jdk-headless", "gdb", "golang-go", "iproute2", "less", "lsof", "musl-tools",
+    *BASE.packages, "curl", "default-jdk-headless", "gdb", "golang-go", "less", "lsof", "musl-tools",
     "nginx-light", "node-typescript", "npm", "postgresql", "python3-pandas", "python3-pip", "python3-pytest",
     "python3-wheel", "redis-server", "sudo", "tmux", "vim-tiny"), conda_packages=("nodejs=22", "uv"))
