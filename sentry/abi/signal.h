@@ -76,3 +76,19 @@ struct padded_signal_info {
 	uint8_t padding[80];
 };
 _Static_assert(sizeof(struct padded_signal_info) == 128, "siginfo_t");
+
+struct signalfd_record {
+	uint32_t signal;
+	int32_t error, code;
+	uint32_t pid, uid;
+	int32_t fd;
+	uint32_t timer_id, band, overrun, trap_number;
+	int32_t status, value_as_int;
+	uint64_t value, user_ticks, system_ticks, address;
+	uint16_t address_low_bit, padding;
+	int32_t syscall;
+	uint64_t call_address;
+	uint32_t architecture;
+	uint8_t reserved[28];
+};
+_Static_assert(sizeof(struct signalfd_record) == 128, "struct signalfd_siginfo");

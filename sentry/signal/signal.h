@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "base/ref.h"
 #include "platform/uaddr.h"
 #include "sentry/abi/signal.h"
 #include "sentry/task/wait_queue.h"
@@ -41,7 +42,7 @@ struct signal_queue {
 
 /* Dispositions, which threads and CLONE_SIGHAND children share. */
 struct signal_actions {
-	unsigned users;
+	struct ref ref;
 	struct signal_action of[SIGNAL_MAX + 1];
 };
 
@@ -60,7 +61,8 @@ struct task_signals {
 struct process_signals {
 	struct signal_actions *actions;
 	struct signal_queue pending;
-	struct wait_queue arrivals; /* notified with POLLIN at each signal for it or one of its threads */
+	unsigned forks_under_way;
+	uint64_t owed_to_children; /* what its whole group was sent during those, and the children missed */
 };
 
 /* The details of a signal from the kernel (SI_KERNEL), and of one from a task (SI_USER or SI_TKILL). */
@@ -80,6 +82,13 @@ void signal_group(struct process_group *group, int signal);
 
 /* For faults and seccomp: if the signal is blocked or ignored, it gets its default action. */
 void signal_force(struct task *task, const struct signal_info *info);
+
+/* As signal_send_to_process, for a signal that other processes get too: a child that it is forking gets it.
+ */
+int signal_send_to_member(struct process *process, const struct signal_info *info);
+
+/* As signal_send_to_process, for a sender outside the container: SIGKILL and SIGSTOP reach init. */
+void signal_send_from_outside(struct process *process, const struct signal_info *info);
 
 /* Whether kill(2) would let `sender` send the signal to `target`. */
 bool signal_is_permitted(const struct task *sender, const struct task *target, int signal);

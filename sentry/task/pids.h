@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/tree.h"
+#include "sentry/task/wait_queue.h"
 
 struct container;
 
@@ -15,7 +16,8 @@ struct pid_table {
 	unsigned queued_signals; /* those that count against RLIMIT_SIGPENDING */
 	struct tree users;       /* how many tasks each real uid has */
 	struct process *init;    /* NULL until the first process is spawned, and again once it has ended */
-	bool closed;             /* init has ended, so that no task can start */
+	struct wait_queue signal_arrivals; /* notified with signal_event of each signal that is sent */
+	bool closed;                       /* init has ended, so that no task can start */
 };
 
 /* NULL when memory runs out. */

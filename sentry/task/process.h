@@ -1,6 +1,7 @@
 /* A process: a group of threads, and its place in the family tree. Nothing here waits. */
 #pragma once
 
+#include "sentry/signal/job_control.h"
 #include "sentry/system/rlimits.h"
 #include "sentry/task/session.h"
 #include "sentry/task/task.h"
@@ -45,18 +46,17 @@ struct process {
 	/* The rest is private to sentry/task/ and sentry/signal/. */
 	struct task *forker; /* the thread of `parent` whose child it is */
 	struct list_link forker_link;
-	struct list_link news_link; /* in parent->news */
-	struct list news; /* children that have ended, stopped or continued, and were not waited for */
-	struct wait_queue child_events;
+	struct list_link news_link;     /* in parent->news */
+	struct list news;               /* children that may have something to tell a wait */
+	struct list tracees;            /* of all its threads, by tracee.link */
+	struct wait_queue child_events; /* its threads in wait4 and waitid */
 	struct wait_queue changes; /* notified with POLLIN when it ends, and with POLLHUP when it is reaped */
-	struct {
-		int signal;       /* not 0 from the start of a stop until SIGCONT */
-		unsigned awaited; /* threads that have yet to stop */
-		bool complete;
-		bool stop_unreported;
-		bool continue_unreported;
-	} stop;
-	struct task *execing;    /* the thread that waits in execve for the others to end */
+	struct job_stop stop;
+	bool held;            /* it was spawned, and waits for process_start */
+	bool shielded;        /* it is init, and takes only the signals that it has handlers for */
+	bool had_threads;     /* since its last execve */
+	struct task *execing; /* the thread that waits in execve for the others to end */
+	uint64_t exec_count, parent_exec_count;
 	struct space *space;     /* whose CPU time is its own: NULL in another's memory, and at its end */
 	struct usage past_usage; /* in the spaces that it has left */
 	void (*exited)(struct process *process, int status, void *argument);

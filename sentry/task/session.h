@@ -11,6 +11,7 @@ struct session {
 	int id;
 	struct container *container;
 	struct tty *tty; /* the controlling terminal, or NULL. The tty module sets and clears it */
+	struct process_group *foreground_at_hang_up; /* the tty module's own */
 };
 
 struct process_group {
@@ -25,6 +26,9 @@ struct session *session_get(struct session *session);
 void session_put(struct session *session);
 struct process_group *process_group_get(struct process_group *group);
 void process_group_put(struct process_group *group);
+
+/* Whether `parent`, which may be NULL, is in another group of the same session, as a job's shell is. */
+bool process_anchors_group(const struct process *process, const struct process *parent);
 
 /* Whether no member has a parent in another group of the same session. */
 bool process_group_is_orphaned(const struct process_group *group);

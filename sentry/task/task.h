@@ -53,21 +53,18 @@ struct task {
 	struct traced_call *traced_call; /* --strace's record of the call in progress */
 
 	/* The rest is private to sentry/task/ and sentry/signal/. */
-	bool attention; /* something may need doing before it runs guest code again */
+	bool attention; /* it must look for signals, stops and its end before it runs guest code again */
 	bool in_guest;
-	bool killed;        /* it must exit */
-	bool must_stop;     /* its process is stopping, and it has not yet */
-	bool stopped;       /* by job control */
-	bool in_syscall;    /* its registers are those of a syscall that has not returned */
-	bool regs_replaced; /* by execve or rt_sigreturn, so that rax is not a result */
-	bool context_lost;
+	bool killed;    /* it must exit */
+	bool must_stop; /* its process is stopping, and it has not yet */
+	bool stopped;   /* by job control */
 	int exit_status;
-	uint32_t counted_uid;      /* whose RLIMIT_NPROC it counts against */
-	struct cpu_time cpu_base;  /* added to its context's, which may have served another task */
+	bool context_borrowed;     /* see ptrace_borrow_context */
+	struct user *user;         /* whose RLIMIT_NPROC it counts against */
+	struct cpu_time past_cpu;  /* before its last execve */
 	struct vfork *vfork;       /* a parent that sleeps until this task execs or exits */
 	struct list children;      /* the processes that it forked or adopted, by process.forker_link */
-	struct list tracees;       /* by tracee.link */
-	struct wait_queue changes; /* notified with POLLIN when it becomes a zombie, and on its release */
+	struct wait_queue changes; /* notified with POLLIN when it becomes a zombie, and POLLHUP on release */
 };
 
 struct task *task_get(struct task *task);
@@ -81,8 +78,15 @@ DEFINE_CLEANUP(task, struct task, task_put)
 /* Whether a signal, a stop or the task's end is waiting, so that it must not start to wait. */
 bool task_is_interrupted(const struct task *task);
 
-/* Makes the task look for signals and stops soon, whether it is blocked or runs guest code. Never waits. */
+/* Brings the task round its loop soon, whether it is blocked or runs guest code. Its syscall goes on. */
 void task_interrupt(struct task *task);
+
+/* As task_interrupt, and makes task_is_interrupted true until the task has looked for the reason. */
+void task_alert(struct task *task);
+
+/* Blocks the calling task until a task_wake, even if it is interrupted. The caller checks its condition
+ * again. */
+void task_park(struct task *task);
 
 /* R, S, T, t or Z, as /proc shows it. */
 char task_state_letter(const struct task *task);

@@ -1,0 +1,74 @@
+/* Counting tasks against the container's limit and against each user's RLIMIT_NPROC. */
+#include "base/alloc.h"
+#include "sentry/identity/creds.h"
+#include "sentry/system/sysctl.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/pids.h"
+
+/* It exists while a task has its uid, which is its key. */
+struct user {
+	struct tree_node node;
+	unsigned tasks;
+};
+
+static struct user *count_in(struct pid_table *table, uint32_t uid)
+{
+	struct user *user = tree_item(tree_find(&table->users, uid), struct user, node);
+	if (!user) {
+		user = alloc_new(struct user);
+		if (!user)
+			return NULL;
+		tree_insert(&table->users, &user->node, uid);
+	}
+	user->tasks++;
+	return user;
+}
+
+static void count_out(struct pid_table *table, struct user *user)
+{
+	if (--user->tasks)
+		return;
+	tree_remove(&table->users, &user->node);
+	alloc_free(user);
+}
+
+static bool exceeds_user_limit(const struct task *task)
+{
+	const struct creds *creds = task->creds;
+	return task->user->tasks > task_rlimit(task, RLIMIT_NPROC) && creds->uid.real != 0 &&
+	       !creds_capable(creds, CAP_SYS_RESOURCE) && !creds_capable(creds, CAP_SYS_ADMIN);
+}
+
+int task_admit(struct task *task)
+{
+	const struct container *container = task->container;
+	struct pid_table *table = container->pids;
+	if (table->task_count >= container->task_limit ||
+	    table->task_count >= container->sysctls->threads_max)
+		return -EAGAIN;
+	task->user = count_in(table, task->creds->uid.real);
+	if (!task->user)
+		return -ENOMEM;
+	table->task_count++;
+	return exceeds_user_limit(task) ? -EAGAIN : 0;
+}
+
+void task_dismiss(struct task *task)
+{
+	if (!task->user)
+		return;
+	task->container->pids->task_count--;
+	count_out(task->container->pids, take(task->user));
+}
+
+void task_recount_user(struct task *task)
+{
+	if (!task->user || task->user->node.key == task->creds->uid.real)
+		return;
+	/* Without memory it stays on the old user's count, which the container's limit still bounds. */
+	struct user *user = count_in(task->container->pids, task->creds->uid.real);
+	if (!user)
+		return;
+	count_out(task->container->pids, task->user);
+	task->user = user;
+}

@@ -1,0 +1,110 @@
+#include "sentry/task/exec.h"
+
+#include "sentry/identity/creds.h"
+#include "sentry/signal/actions.h"
+#include "sentry/signal/frame.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/pids.h"
+#include "sentry/task/ptrace.h"
+#include "sentry/task/usage.h"
+#include "sentry/vfs/fd_table.h"
+
+void image_release(struct image *image)
+{
+	context_release(take(image->context));
+	mm_put(take(image->mm));
+	creds_put(take(image->creds));
+}
+
+void task_take_image(struct task *task, struct image *image, const char *path)
+{
+	task->mm = take(image->mm);
+	task->context = take(image->context);
+	task->process->space = task->mm->space;
+	task->process->has_execed = true;
+	task->process->exec_count++;
+
+	const char *slash = strrchr(path, '/');
+	const char *name = slash ? slash + 1 : path;
+	memset(task->name, 0, sizeof(task->name));
+	memcpy(task->name, name, strnlen(name, sizeof(task->name) - 1));
+}
+
+/* False if the caller is killed first, which it is if another thread got here before it. Can wait. */
+static bool end_other_threads(struct task *task)
+{
+	struct process *process = task->process;
+	if (task->killed)
+		return false;
+	process->execing = task;
+	list_for_each(thread, &process->threads, struct task, thread_link)
+		if (thread != task)
+			task_kill(thread, 0);
+	while (process->live_threads > 1 && !task->killed)
+		task_park(task);
+	process->execing = NULL;
+	return !task->killed;
+}
+
+/* The new program has the process's id as its tid. The old leader leaves with the caller's. */
+static void become_leader(struct task *task)
+{
+	struct process *process = task->process;
+	struct task *old = process->leader;
+	if (old == task)
+		return;
+	old->tid = task->tid;
+	task->tid = process->pid;
+	task->start_time = old->start_time;
+	process->leader = task;
+	pids_assign(task->container, task->tid, PID_TASK, task);
+	task_release(old);
+}
+
+/* Past this point there is no old program to return an error to. Can wait. */
+static int replace_program(struct task *task, struct image *image, const char *path)
+{
+	struct process *process = task->process;
+	int error = fd_table_unshare(task) ?: signal_actions_reset(process);
+	if (error)
+		return error;
+
+	auto_mm struct mm *old_mm = task_leave_mm(task);
+	usage_settle(process);
+	task->past_cpu = process->past_usage.cpu;
+	process->had_threads = false;
+	process->exit_signal = SIGCHLD;
+	become_leader(task);
+
+	/* The loader has judged whether the new program may be dumped, and a change of ids must not undo
+	 * that. */
+	int dumpable = image->mm->dumpable;
+	task_take_image(task, image, path);
+	creds_install(task, take(image->creds));
+	task->mm->dumpable = dumpable;
+	if (image->secure)
+		task->parent_death_signal = 0;
+	signal_stack_disable(task);
+	task->restart.resume = NULL;
+	system_task_exec(task, image->secure);
+	fd_table_close_on_exec(task->files);
+	return 0;
+}
+
+int task_exec(struct task *task, const struct load_request *request)
+{
+	auto_image struct image image = {0};
+	int error = loader_load(task, request, &image);
+	if (error)
+		return error;
+	if (!end_other_threads(task))
+		return -EAGAIN;
+
+	int old_tid = task->tid;
+	error = replace_program(task, &image, request->name);
+	if (error)
+		process_kill(task->process, SIGSEGV);
+	else if (task->tracee)
+		ptrace_report_exec(task, old_tid);
+	return error;
+}

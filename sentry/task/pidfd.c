@@ -1,0 +1,86 @@
+#include "sentry/task/pidfd.h"
+
+#include <poll.h>
+
+#include "base/alloc.h"
+#include "base/buf.h"
+#include "sentry/task/process.h"
+#include "sentry/vfs/fd_table.h"
+
+struct pidfd {
+	struct file file;
+	struct process *process;
+	struct task *thread; /* NULL when it names the whole process, whose leader can change */
+};
+
+static struct pidfd *pidfd_of(struct file *file)
+{
+	return container_of(file, struct pidfd, file);
+}
+
+static struct task *task_of(const struct pidfd *pidfd)
+{
+	if (!pidfd->thread)
+		return pidfd->process->leader;
+	return pidfd->thread->life == TASK_RELEASED ? NULL : pidfd->thread;
+}
+
+static uint32_t pidfd_poll(struct file *file, struct task *task)
+{
+	const struct pidfd *pidfd = pidfd_of(file);
+	if (!task_of(pidfd))
+		return POLLIN | POLLRDNORM | POLLHUP;
+	bool ended = pidfd->thread ? pidfd->thread->life == TASK_ZOMBIE : process_has_ended(pidfd->process);
+	return ended ? POLLIN | POLLRDNORM : 0;
+}
+
+static void pidfd_describe(struct file *file, struct buf *out)
+{
+	const struct task *task = task_of(pidfd_of(file));
+	int id = task ? task->tid : -1;
+	buf_printf(out, "Pid:\t%d\nNSpid:\t%d\n", id, id);
+}
+
+static void pidfd_release(struct file *file)
+{
+	struct pidfd *pidfd = pidfd_of(file);
+	task_put(pidfd->thread);
+	process_put(pidfd->process);
+	alloc_free(pidfd);
+}
+
+static const struct file_ops pidfd_ops = {
+	.kind = "pidfd",
+	.poll = pidfd_poll,
+	.describe = pidfd_describe,
+	.release = pidfd_release,
+};
+
+int pidfd_create(struct task *task, struct task *target, int flags, struct file **out)
+{
+	auto_free struct pidfd *pidfd = alloc_new(struct pidfd);
+	if (!pidfd)
+		return -ENOMEM;
+	int error = file_init_anonymous(&pidfd->file, &pidfd_ops, task->creds, 0, "[pidfd]",
+	                                O_RDWR | (flags & O_NONBLOCK));
+	if (error)
+		return error;
+	pidfd->process = process_get(target->process);
+	pidfd->thread = flags & PIDFD_OF_THREAD ? task_get(target) : NULL;
+	pidfd->file.events = pidfd->thread ? &target->changes : &target->process->changes;
+	*out = &take(pidfd)->file;
+	return 0;
+}
+
+int pidfd_resolve(struct task *task, int fd, struct pidfd_target *target)
+{
+	struct file *file = fd_table_peek(task->files, fd);
+	if (!file || file->ops != &pidfd_ops)
+		return -EBADF;
+	*target = (struct pidfd_target){
+		.task = task_of(pidfd_of(file)),
+		.is_thread = pidfd_of(file)->thread,
+		.nonblocking = file->flags & O_NONBLOCK,
+	};
+	return 0;
+}

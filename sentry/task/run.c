@@ -1,0 +1,97 @@
+/* A task's fiber: runs guest code, serves each stop, and ends the task. */
+#include "sentry/mm/patch.h"
+#include "sentry/signal/deliver.h"
+#include "sentry/signal/receive.h"
+#include "sentry/syscalls/table.h"
+#include "sentry/system/seccomp.h"
+#include "sentry/task/lifecycle.h"
+#include "sentry/task/ptrace.h"
+
+static long dispatch(struct task *task, const struct stop *stop)
+{
+	return stop->syscall.foreign ? -ENOSYS
+	                             : syscall_dispatch(task, stop->syscall.number, stop->syscall.args);
+}
+
+/* For a task that is traced or filtered. A tracer may change the call at each of its stops, or cancel it. */
+static long dispatch_supervised(struct task *task, struct stop *stop)
+{
+	long result;
+	if (task->tracee && !ptrace_enter_syscall(task, stop, &result))
+		return result;
+	if (task->system.seccomp_mode) {
+		if (!seccomp_allows(task, stop, &result))
+			return result;
+		if (task->tracee && !ptrace_reload_syscall(task, stop, &result))
+			return result;
+	}
+	return dispatch(task, stop);
+}
+
+static void serve_syscall(struct task *task, struct stop *stop)
+{
+	if (unlikely(stop->syscall.trapped) && !task->tracee)
+		patch_note_trap(task);
+	long result = unlikely(task->tracee || task->system.seccomp_mode) ? dispatch_supervised(task, stop)
+	                                                                  : dispatch(task, stop);
+	/* It was killed in vfork, and the child keeps the context. */
+	if (unlikely(!task->context))
+		return;
+	context_set_result(task->context, (uint64_t)result);
+
+	/* The signal that interrupted the call may be gone, and the call must be settled all the same. */
+	if (unlikely(result_asks_restart(result)))
+		task->attention = true;
+	else if (unlikely(task->signals.restore_mask) && !(result == -EINTR && task->attention))
+		signal_restore_mask(task);
+	if (unlikely(task->tracee))
+		ptrace_leave_syscall(task);
+}
+
+static void run_guest(struct task *task, struct stop *stop)
+{
+	bool stepping = unlikely(task->tracee) && ptrace_begin_step(task);
+	task->in_guest = true;
+	context_run(task->context, stop);
+	task->in_guest = false;
+	if (stepping)
+		context_regs(task->context)->rflags &= ~(uint64_t)REGS_TRAP_FLAG;
+}
+
+static void serve(struct task *task, struct stop *stop)
+{
+	switch (stop->reason) {
+	case STOP_SYSCALL:
+		serve_syscall(task, stop);
+		break;
+	case STOP_FAULT:
+		if (!mm_handle_fault(task, stop))
+			signal_fault(task, stop);
+		break;
+	case STOP_LOST:
+		process_kill(task->process, SIGKILL);
+		break;
+	case STOP_INTERRUPT:
+		break;
+	}
+}
+
+void task_run(void *argument)
+{
+	auto_task struct task *task = argument;
+	while (task->process->held && !task->killed)
+		task_park(task);
+
+	while (!task->killed) {
+		system_task_resume(task, &task->system, &task->process->system);
+		if (unlikely(task->attention)) {
+			signal_deliver(task);
+			continue;
+		}
+		struct stop stop;
+		run_guest(task, &stop);
+		if (likely(!task->killed))
+			serve(task, &stop);
+	}
+	task_exit(task);
+}

@@ -1,0 +1,15 @@
+/* Accounting: what processes have used, and how a guest is told. Nothing here waits. */
+#pragma once
+
+#include "sentry/task/process.h"
+
+void usage_add(struct usage *total, const struct usage *more);
+
+/* What the process and the children that it waited for have used, as its parent is told. */
+struct usage usage_with_children(const struct process *process);
+
+/* Books what the process has used in its present space, which it is about to leave. */
+void usage_settle(struct process *process);
+
+/* Writes Linux's struct rusage. */
+must_check int guest_write_usage(struct task *task, struct uaddr to, const struct usage *usage);

@@ -1,0 +1,52 @@
+#include "sentry/task/vfork.h"
+
+#include "sentry/task/process.h"
+
+int vfork_prepare_loan(struct vfork *vfork, struct task *parent)
+{
+	vfork->lends_context = true;
+	vfork->regs = *context_regs(parent->context);
+	return context_get_fpu(parent->context, vfork->fpu);
+}
+
+void vfork_begin(struct vfork *vfork, struct task *parent, struct task *child)
+{
+	vfork->parent = parent;
+	vfork->child = child;
+	child->vfork = vfork;
+	if (vfork->lends_context)
+		child->context = take(parent->context);
+}
+
+bool vfork_wait(struct vfork *vfork)
+{
+	struct task *parent = vfork->parent;
+	if (parent->context)
+		context_will_block(parent->context);
+	while (vfork->child && !parent->killed)
+		task_park(parent);
+	if (vfork->child) {
+		vfork->child->vfork = NULL;
+		return false;
+	}
+	if (vfork->lends_context) {
+		*context_regs(parent->context) = vfork->regs;
+		/* The state came from the processor, so only a space that is lost or lying fails here. */
+		if (context_set_fpu(parent->context, vfork->fpu))
+			process_kill(parent->process, SIGKILL);
+	}
+	return true;
+}
+
+void vfork_finish(struct task *child)
+{
+	struct vfork *vfork = take(child->vfork);
+	if (!vfork)
+		return;
+	if (vfork->lends_context) {
+		context_reprieve(child->context);
+		vfork->parent->context = take(child->context);
+	}
+	vfork->child = NULL;
+	task_wake(vfork->parent);
+}
