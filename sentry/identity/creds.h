@@ -102,3 +102,6 @@ bool creds_may_signal(const struct creds *sender, const struct creds *target);
 /* ptrace's rule, but for the target's dumpability. /proc asks with the filesystem ids, others with the real.
  */
 bool creds_may_inspect(const struct creds *caller, const struct creds *target, bool by_fs_ids);
+
+/* Whether the target's real, effective and saved ids are all the caller's real ones. */
+bool creds_match_real_ids(const struct creds *caller, const struct creds *target);
