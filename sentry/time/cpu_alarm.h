@@ -2,8 +2,8 @@
  * Alarms on the CPU clock of a process or a thread.
  *
  * The host says nothing when such a clock passes a value, so a timer is set for the earliest moment at which
- * it could. That timer only marks a check as due, and a thread makes the check on its way back to the guest.
- * Thus a process whose threads are all blocked is woken at most once.
+ * it could. Once the clock stands still no timer is set: the next check is left to whichever thread next
+ * returns to the guest, so an idle process causes no wake-ups.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ struct cpu_alarms {
 	struct timer next_check;
 	struct process *process; /* one of these two is set while there are alarms */
 	struct task *thread;
+	int64_t last_reading;
 	bool check_due;
 };
 
