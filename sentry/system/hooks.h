@@ -29,9 +29,11 @@ struct task_system {
 	uint64_t timer_slack, default_timer_slack;
 	int memory_error_policy;
 	int memory_policy;
+	bool memory_policy_has_node;
 
 	struct uaddr robust_list;
 	struct list pi_waiters; /* those who wait for a PI futex that this task holds */
+	bool locks_abandoned;   /* it has left its address space, so no PI futex can be waiting for it */
 	struct sem_undo_list *sem_undo;
 	struct cpu_alarms cpu_alarms;
 

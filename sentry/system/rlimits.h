@@ -5,6 +5,7 @@
 
 #include "base/compiler.h"
 
+struct process;
 struct task;
 
 enum { RLIMIT_COUNT = 16 };
@@ -25,3 +26,10 @@ struct rlimits rlimits_default(void);
 
 /* The soft limit of the task's process. */
 uint64_t task_rlimit(const struct task *task, int resource);
+
+/* Changes one limit of `process`, if `caller` may. */
+must_check int rlimit_set(const struct task *caller, struct process *process, int resource,
+                          struct resource_limit limit);
+
+/* Starts to enforce the process's RLIMIT_CPU as it now is. */
+void rlimit_watch_cpu(struct process *process);

@@ -2,8 +2,24 @@
 #pragma once
 
 #include "platform/platform.h"
+#include "sentry/abi/bpf.h"
 
+struct seccomp_filter;
 struct task;
+
+/* From now on the task may only read, write, exit and return from a signal handler. */
+must_check int seccomp_enter_strict_mode(struct task *task);
+
+/*
+ * Puts a copy of the program on top of the task's filters. With `all_threads` the other threads get the same
+ * filters; if one cannot, nothing changes and its tid is returned.
+ */
+must_check int seccomp_add_filter(struct task *task, const struct abi_bpf_instruction *program, size_t count,
+                                  bool all_threads);
+
+/* A filter holds those below it. Both take NULL. */
+struct seccomp_filter *seccomp_filter_get(struct seccomp_filter *filter);
+void seccomp_filter_put(struct seccomp_filter *filter);
 
 /*
  * Call this before each syscall of a task whose system.seccomp_mode is not 0. It returns true if the call may

@@ -26,6 +26,7 @@ struct sysctls {
 	int64_t unix_max_dgram_qlen;
 	int64_t ip_local_port_range[2];
 	int64_t ip_unprivileged_port_start;
+	int64_t ping_group_range[2];
 
 	int64_t shmmax, shmall, shmmni, shm_rmid_forced; /* the first two are unsigned */
 	int64_t msgmax, msgmnb, msgmni;
@@ -45,7 +46,7 @@ struct sysctl {
 	int (*store)(struct container *container, const struct sysctl *entry, const char *text);
 	const char *text;
 	size_t offset, count;
-	int64_t least, most;
+	uint64_t least, most;
 };
 
 /* In strcmp's order of their paths. */

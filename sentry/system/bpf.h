@@ -1,0 +1,13 @@
+/* Classic BPF, in the subset that seccomp allows: a checker and an interpreter. */
+#pragma once
+
+#include "base/compiler.h"
+#include "sentry/abi/bpf.h"
+
+enum { BPF_INSTRUCTIONS_MAX = 4096 };
+
+/* Whether each path ends in a return, and reads only aligned words of the input and cells that it has set. */
+bool bpf_is_valid(const struct abi_bpf_instruction *program, size_t count);
+
+/* The program must be valid. Jumps go only forward, so it ends. */
+uint32_t bpf_run(const struct abi_bpf_instruction *program, const struct abi_seccomp_data *input);

@@ -1,0 +1,202 @@
+#include "sentry/system/seccomp.h"
+
+#include <linux/audit.h>
+#include <linux/seccomp.h>
+#include <sys/syscall.h>
+
+#include "base/alloc.h"
+#include "sentry/identity/capabilities.h"
+#include "sentry/system/bpf.h"
+#include "sentry/task/process.h"
+#include "sentry/task/ptrace.h"
+
+/* The first bounds all of a task's filters together, each of which costs the second beyond its length. */
+enum { INSTRUCTIONS_PER_TASK_MAX = 32768, FILTER_OVERHEAD = 4, ERRNO_MAX = 4095, SIGSYS_FROM_SECCOMP = 1 };
+
+struct seccomp_filter {
+	struct ref ref;
+	struct seccomp_filter *below;
+	unsigned depth;
+	size_t total_cost;
+	struct abi_bpf_instruction program[];
+};
+
+struct seccomp_filter *seccomp_filter_get(struct seccomp_filter *filter)
+{
+	if (filter)
+		ref_get(&filter->ref);
+	return filter;
+}
+
+void seccomp_filter_put(struct seccomp_filter *filter)
+{
+	while (filter && ref_put(&filter->ref)) {
+		struct seccomp_filter *below = filter->below;
+		alloc_free(filter);
+		filter = below;
+	}
+}
+
+DEFINE_CLEANUP(seccomp_filter, struct seccomp_filter, seccomp_filter_put)
+#define auto_seccomp_filter __attribute__((cleanup(seccomp_filter_cleanup)))
+
+unsigned seccomp_filter_count(const struct task *task)
+{
+	return task->system.seccomp_filter ? task->system.seccomp_filter->depth : 0;
+}
+
+int seccomp_enter_strict_mode(struct task *task)
+{
+	if (task->system.seccomp_mode == SECCOMP_MODE_FILTER)
+		return -EINVAL;
+	task->system.seccomp_mode = SECCOMP_MODE_STRICT;
+	return 0;
+}
+
+static void apply_filter(struct task *task, struct seccomp_filter *filter)
+{
+	seccomp_filter_get(filter);
+	seccomp_filter_put(task->system.seccomp_filter);
+	task->system.seccomp_filter = filter;
+	task->system.seccomp_mode = SECCOMP_MODE_FILTER;
+}
+
+/* Whether giving `filter` to the thread takes nothing away from what restricts it now. */
+static bool only_adds_to(const struct seccomp_filter *filter, const struct task *thread)
+{
+	while (filter && filter != thread->system.seccomp_filter)
+		filter = filter->below;
+	return filter || thread->system.seccomp_mode == SECCOMP_MODE_DISABLED;
+}
+
+static int apply_to_all_threads(struct task *task, struct seccomp_filter *filter)
+{
+	struct list *threads = &task->process->threads;
+	list_for_each(thread, threads, struct task, thread_link)
+		if (thread->life == TASK_ALIVE && !only_adds_to(filter, thread))
+			return thread->tid;
+	list_for_each(thread, threads, struct task, thread_link)
+		if (task->creds->no_new_privs && !thread->creds->no_new_privs &&
+		    capabilities_forbid_gain(thread))
+			return -ENOMEM;
+	list_for_each(thread, threads, struct task, thread_link)
+		if (thread->life == TASK_ALIVE)
+			apply_filter(thread, filter);
+	return 0;
+}
+
+int seccomp_add_filter(struct task *task, const struct abi_bpf_instruction *program, size_t count,
+                       bool all_threads)
+{
+	if (!bpf_is_valid(program, count) || task->system.seccomp_mode == SECCOMP_MODE_STRICT)
+		return -EINVAL;
+	struct seccomp_filter *below = task->system.seccomp_filter;
+	size_t cost = count + (below ? below->total_cost + FILTER_OVERHEAD : 0);
+	if (cost > INSTRUCTIONS_PER_TASK_MAX)
+		return -ENOMEM;
+	auto_seccomp_filter struct seccomp_filter *filter =
+		alloc_zeroed(1, sizeof(*filter) + count * sizeof(*program));
+	if (!filter)
+		return -ENOMEM;
+	ref_init(&filter->ref);
+	filter->below = seccomp_filter_get(below);
+	filter->depth = seccomp_filter_count(task) + 1;
+	filter->total_cost = cost;
+	memcpy(filter->program, program, count * sizeof(*program));
+
+	if (all_threads)
+		return apply_to_all_threads(task, filter);
+	apply_filter(task, filter);
+	return 0;
+}
+
+/* The strictest action wins, and of equals the newest. Actions are ordered as signed numbers. */
+static uint32_t run_filters(const struct seccomp_filter *filter, const struct abi_seccomp_data *call)
+{
+	uint32_t verdict = SECCOMP_RET_ALLOW;
+	for (; filter; filter = filter->below) {
+		uint32_t answer = bpf_run(filter->program, call);
+		if ((int32_t)(answer & SECCOMP_RET_ACTION_FULL) <
+		    (int32_t)(verdict & SECCOMP_RET_ACTION_FULL))
+			verdict = answer;
+	}
+	return verdict;
+}
+
+static void raise_sigsys(struct task *task, const struct abi_seccomp_data *call, uint16_t data)
+{
+	struct signal_info info = {.signal = SIGSYS, .error = data, .code = SIGSYS_FROM_SECCOMP};
+	info.syscall.call_address = call->instruction_pointer;
+	info.syscall.number = (int32_t)call->number;
+	info.syscall.architecture = call->architecture;
+	signal_force(task, &info);
+}
+
+/* SECCOMP_RET_TRACE has been acted on by now, and so it allows the call. */
+static bool carry_out(struct task *task, const struct abi_seccomp_data *call, uint32_t verdict, long *result)
+{
+	uint16_t data = verdict & SECCOMP_RET_DATA;
+	*result = -ENOSYS;
+	switch (verdict & SECCOMP_RET_ACTION_FULL) {
+	case SECCOMP_RET_ALLOW:
+	case SECCOMP_RET_LOG:
+	case SECCOMP_RET_TRACE:
+		return true;
+	case SECCOMP_RET_USER_NOTIF:
+		break; /* there is never a listener */
+	case SECCOMP_RET_ERRNO:
+		*result = -MIN(data, ERRNO_MAX);
+		break;
+	case SECCOMP_RET_TRAP:
+		raise_sigsys(task, call, data);
+		*result = call->number;
+		break;
+	case SECCOMP_RET_KILL_THREAD:
+		task_kill(task, SIGSYS);
+		break;
+	default:
+		process_kill(task->process, SIGSYS);
+		break;
+	}
+	return false;
+}
+
+static bool strict_mode_allows(struct task *task, const struct stop *stop)
+{
+	uint32_t number = stop->syscall.number;
+	if (!stop->syscall.foreign &&
+	    (number == SYS_read || number == SYS_write || number == SYS_exit || number == SYS_rt_sigreturn))
+		return true;
+	task_kill(task, SIGKILL);
+	return false;
+}
+
+bool seccomp_allows(struct task *task, const struct stop *stop, long *result)
+{
+	*result = -ENOSYS;
+	if (task->system.seccomp_mode == SECCOMP_MODE_STRICT)
+		return strict_mode_allows(task, stop);
+
+	struct abi_seccomp_data call = {.number = stop->syscall.number,
+	                                .architecture =
+	                                        stop->syscall.foreign ? AUDIT_ARCH_I386 : AUDIT_ARCH_X86_64,
+	                                .instruction_pointer = context_ip(task->context)};
+	memcpy(call.args, stop->syscall.args, sizeof(call.args));
+	uint32_t verdict = run_filters(task->system.seccomp_filter, &call);
+	if ((verdict & SECCOMP_RET_ACTION_FULL) != SECCOMP_RET_TRACE)
+		return carry_out(task, &call, verdict, result);
+
+	if (!ptrace_report_seccomp(task, verdict & SECCOMP_RET_DATA))
+		return false;
+	/* The tracer may have changed the call, which must not get it past the other filters. */
+	const struct regs *regs = context_regs(task->context);
+	if ((int32_t)regs->orig_rax < 0) {
+		*result = (long)regs->rax;
+		return false;
+	}
+	call = (struct abi_seccomp_data){(uint32_t)regs->orig_rax,
+	                                 call.architecture,
+	                                 regs->rip,
+	                                 {regs->rdi, regs->rsi, regs->rdx, regs->r10, regs->r8, regs->r9}};
+	return carry_out(task, &call, run_filters(task->system.seccomp_filter, &call), result);
+}

@@ -1,0 +1,280 @@
+#include "sentry/system/sysctl.h"
+
+#include <ctype.h>
+
+#include "base/alloc.h"
+#include "base/checked.h"
+#include "base/host.h"
+#include "sentry/container.h"
+
+enum { UUID_SIZE = 16, NUMBERS_MAX = 4 };
+
+/* No limit, less some room so that adding to it does not overflow. */
+#define SHARED_MEMORY_UNLIMITED ((int64_t)(UINT64_MAX - (UINT64_C(1) << 24)))
+
+static const struct sysctls defaults = {
+	.pid_max = 4 << 20,
+	.nr_open = 1 << 20,
+	.file_max = INT64_MAX,
+	.pipe_max_size = 1 << 20,
+	.protected_symlinks = 1,
+	.protected_hardlinks = 1,
+	.inotify_max_queued_events = 16384,
+	.inotify_max_user_instances = 128,
+	.inotify_max_user_watches = 65536,
+	.epoll_max_user_watches = 1 << 20,
+	.aio_max_nr = 65536,
+	.pty_max = 4096,
+	.somaxconn = 4096,
+	.rmem_default = 212992,
+	.rmem_max = 212992,
+	.wmem_default = 212992,
+	.wmem_max = 212992,
+	.unix_max_dgram_qlen = 512,
+	.ip_local_port_range = {32768, 60999},
+	.ip_unprivileged_port_start = 1024,
+	.ping_group_range = {1, 0},
+	.shmmax = SHARED_MEMORY_UNLIMITED,
+	.shmall = SHARED_MEMORY_UNLIMITED,
+	.shmmni = 4096,
+	.msgmax = 8192,
+	.msgmnb = 16384,
+	.msgmni = 32000,
+	.sem = {32000, 1024000000, 500, 32000},
+	.mq_queues_max = 256,
+	.mq_msg_max = 10,
+	.mq_msgsize_max = 8192,
+	.mq_msg_default = 10,
+	.mq_msgsize_default = 8192,
+};
+
+struct sysctls *sysctls_create(const struct container *container)
+{
+	struct sysctls *sysctls = alloc_copy(&defaults, sizeof(defaults));
+	if (!sysctls)
+		return NULL;
+	sysctls->threads_max = container->task_limit;
+	host_random(sysctls->boot_id, sizeof(sysctls->boot_id));
+	return sysctls;
+}
+
+static uint64_t *numbers_of(const struct container *container, const struct sysctl *entry)
+{
+	return (uint64_t *)container->sysctls + entry->offset / sizeof(uint64_t);
+}
+
+static void show_numbers(const struct container *container, const struct sysctl *entry, struct buf *out)
+{
+	for (size_t i = 0; i < entry->count; i++)
+		buf_printf(out, "%s%lu", i ? "\t" : "", numbers_of(container, entry)[i]);
+}
+
+/* Returns what follows the number and the space after it, or NULL. */
+static const char *parse_number(const char *text, uint64_t *number)
+{
+	if (!isdigit((unsigned char)*text))
+		return NULL;
+	for (*number = 0; isdigit((unsigned char)*text); text++)
+		if (!checked_mul(*number, 10, number) || !checked_add(*number, *text - '0', number))
+			return NULL;
+	return text + strspn(text, " \t\n");
+}
+
+/* As on Linux, text with fewer numbers than the file has changes the first few. */
+static int store_numbers(struct container *container, const struct sysctl *entry, const char *text)
+{
+	uint64_t numbers[NUMBERS_MAX];
+	size_t count = 0;
+	text += strspn(text, " \t\n");
+	do {
+		text = parse_number(text, &numbers[count]);
+		if (!text || numbers[count] < entry->least || numbers[count] > entry->most)
+			return -EINVAL;
+	} while (++count < entry->count && *text);
+	if (*text)
+		return -EINVAL;
+	memcpy(numbers_of(container, entry), numbers, count * sizeof(*numbers));
+	return 0;
+}
+
+static void show_name(const struct container *container, const struct sysctl *entry, struct buf *out)
+{
+	buf_put_text(out, (const char *)container + entry->offset);
+}
+
+static int store_name(struct container *container, const struct sysctl *entry, const char *text)
+{
+	snprintf((char *)container + entry->offset, UTS_NAME_SIZE, "%.*s", (int)strcspn(text, "\n"), text);
+	return 0;
+}
+
+static void show_text(const struct container *container, const struct sysctl *entry, struct buf *out)
+{
+	buf_put_text(out, entry->text);
+}
+
+/* Shows random bytes as a UUID of version 4, which has six fixed bits. */
+static void put_uuid(const uint8_t random[UUID_SIZE], struct buf *out)
+{
+	uint8_t bytes[UUID_SIZE];
+	memcpy(bytes, random, sizeof(bytes));
+	bytes[6] = (bytes[6] & 0x0f) | 0x40;
+	bytes[8] = (bytes[8] & 0x3f) | 0x80;
+	for (int i = 0; i < UUID_SIZE; i++)
+		buf_printf(out, "%s%02x", i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "", bytes[i]);
+}
+
+static void show_boot_id(const struct container *container, const struct sysctl *entry, struct buf *out)
+{
+	put_uuid(container->sysctls->boot_id, out);
+}
+
+static void show_uuid(const struct container *container, const struct sysctl *entry, struct buf *out)
+{
+	uint8_t random[UUID_SIZE];
+	host_random(random, sizeof(random));
+	put_uuid(random, out);
+}
+
+#define NUMBERS(name, field, low, high)                                                             \
+	{                                                                                           \
+		.path = (name), .writable = true, .show = show_numbers, .store = store_numbers,     \
+		.offset = offsetof(struct sysctls, field),                                          \
+		.count = sizeof(defaults.field) / (sizeof(int64_t)), .least = (low), .most = (high) \
+	}
+#define NAME(name, field)                                                                 \
+	{                                                                                 \
+		.path = (name), .writable = true, .show = show_name, .store = store_name, \
+		.offset = offsetof(struct container, field)                               \
+	}
+#define FIXED(name, value)                                         \
+	{                                                          \
+		.path = (name), .show = show_text, .text = (value) \
+	}
+
+const struct sysctl sysctl_table[] = {
+	NUMBERS("fs/aio-max-nr", aio_max_nr, 0, INT32_MAX),
+	NUMBERS("fs/epoll/max_user_watches", epoll_max_user_watches, 0, INT32_MAX),
+	NUMBERS("fs/file-max", file_max, 0, INT64_MAX),
+	NUMBERS("fs/inotify/max_queued_events", inotify_max_queued_events, 0, INT32_MAX),
+	NUMBERS("fs/inotify/max_user_instances", inotify_max_user_instances, 0, INT32_MAX),
+	NUMBERS("fs/inotify/max_user_watches", inotify_max_user_watches, 0, INT32_MAX),
+	FIXED("fs/lease-break-time", "45"),
+	NUMBERS("fs/mqueue/msg_default", mq_msg_default, 1, 65536),
+	NUMBERS("fs/mqueue/msg_max", mq_msg_max, 1, 65536),
+	NUMBERS("fs/mqueue/msgsize_default", mq_msgsize_default, 128, 16 << 20),
+	NUMBERS("fs/mqueue/msgsize_max", mq_msgsize_max, 128, 16 << 20),
+	NUMBERS("fs/mqueue/queues_max", mq_queues_max, 0, INT32_MAX),
+	NUMBERS("fs/nr_open", nr_open, 64, 1 << 20),
+	FIXED("fs/overflowgid", "65534"),
+	FIXED("fs/overflowuid", "65534"),
+	NUMBERS("fs/pipe-max-size", pipe_max_size, 4096, INT32_MAX),
+	FIXED("fs/pipe-user-pages-hard", "0"),
+	FIXED("fs/pipe-user-pages-soft", "16384"),
+	NUMBERS("fs/protected_fifos", protected_fifos, 0, 2),
+	NUMBERS("fs/protected_hardlinks", protected_hardlinks, 0, 1),
+	NUMBERS("fs/protected_regular", protected_regular, 0, 2),
+	NUMBERS("fs/protected_symlinks", protected_symlinks, 0, 1),
+	FIXED("fs/suid_dumpable", "0"),
+	FIXED("kernel/arch", "x86_64"),
+	FIXED("kernel/cap_last_cap", "40"),
+	FIXED("kernel/core_pattern", "core"),
+	FIXED("kernel/core_uses_pid", "0"),
+	FIXED("kernel/dmesg_restrict", "1"),
+	NAME("kernel/domainname", domainname),
+	NAME("kernel/hostname", hostname),
+	FIXED("kernel/kptr_restrict", "2"),
+	NUMBERS("kernel/msgmax", msgmax, 0, INT32_MAX),
+	NUMBERS("kernel/msgmnb", msgmnb, 0, INT32_MAX),
+	NUMBERS("kernel/msgmni", msgmni, 0, 32768),
+	FIXED("kernel/ngroups_max", "65536"),
+	FIXED("kernel/osrelease", KERNEL_RELEASE),
+	FIXED("kernel/ostype", KERNEL_NAME),
+	FIXED("kernel/overflowgid", "65534"),
+	FIXED("kernel/overflowuid", "65534"),
+	NUMBERS("kernel/pid_max", pid_max, 301, 4 << 20),
+	FIXED("kernel/printk", "4\t4\t1\t7"),
+	NUMBERS("kernel/pty/max", pty_max, 0, INT32_MAX),
+	{.path = "kernel/random/boot_id", .show = show_boot_id},
+	FIXED("kernel/random/entropy_avail", "256"),
+	FIXED("kernel/random/poolsize", "256"),
+	{.path = "kernel/random/uuid", .show = show_uuid},
+	FIXED("kernel/randomize_va_space", "2"),
+	FIXED("kernel/sched_rr_timeslice_ms", "100"),
+	FIXED("kernel/sched_rt_period_us", "1000000"),
+	FIXED("kernel/sched_rt_runtime_us", "950000"),
+	FIXED("kernel/seccomp/actions_avail", "kill_process kill_thread trap errno trace log allow"),
+	NUMBERS("kernel/sem", sem, 0, INT32_MAX),
+	NUMBERS("kernel/shm_rmid_forced", shm_rmid_forced, 0, 1),
+	NUMBERS("kernel/shmall", shmall, 0, UINT64_MAX),
+	NUMBERS("kernel/shmmax", shmmax, 0, UINT64_MAX),
+	NUMBERS("kernel/shmmni", shmmni, 0, 32768),
+	FIXED("kernel/tainted", "0"),
+	NUMBERS("kernel/threads-max", threads_max, 1, INT32_MAX),
+	FIXED("kernel/version", KERNEL_VERSION),
+	FIXED("net/core/netdev_max_backlog", "1000"),
+	FIXED("net/core/optmem_max", "131072"),
+	NUMBERS("net/core/rmem_default", rmem_default, 0, INT32_MAX),
+	NUMBERS("net/core/rmem_max", rmem_max, 0, INT32_MAX),
+	NUMBERS("net/core/somaxconn", somaxconn, 0, INT32_MAX),
+	NUMBERS("net/core/wmem_default", wmem_default, 0, INT32_MAX),
+	NUMBERS("net/core/wmem_max", wmem_max, 0, INT32_MAX),
+	FIXED("net/ipv4/ip_default_ttl", "64"),
+	FIXED("net/ipv4/ip_forward", "0"),
+	NUMBERS("net/ipv4/ip_local_port_range", ip_local_port_range, 1, 65535),
+	NUMBERS("net/ipv4/ip_unprivileged_port_start", ip_unprivileged_port_start, 0, 65535),
+	NUMBERS("net/ipv4/ping_group_range", ping_group_range, 0, UINT32_MAX),
+	FIXED("net/ipv4/tcp_congestion_control", "cubic"),
+	FIXED("net/ipv4/tcp_fastopen", "0"),
+	FIXED("net/ipv4/tcp_fin_timeout", "60"),
+	FIXED("net/ipv4/tcp_keepalive_intvl", "75"),
+	FIXED("net/ipv4/tcp_keepalive_probes", "9"),
+	FIXED("net/ipv4/tcp_keepalive_time", "7200"),
+	FIXED("net/ipv4/tcp_max_syn_backlog", "4096"),
+	FIXED("net/ipv4/tcp_rmem", "4096\t131072\t6291456"),
+	FIXED("net/ipv4/tcp_syncookies", "1"),
+	FIXED("net/ipv4/tcp_wmem", "4096\t16384\t4194304"),
+	FIXED("net/ipv6/bindv6only", "0"),
+	FIXED("net/ipv6/conf/all/disable_ipv6", "0"),
+	FIXED("net/ipv6/conf/default/disable_ipv6", "0"),
+	FIXED("net/ipv6/conf/lo/disable_ipv6", "0"),
+	NUMBERS("net/unix/max_dgram_qlen", unix_max_dgram_qlen, 0, INT32_MAX),
+	FIXED("user/max_user_namespaces", "0"),
+	FIXED("vm/max_map_count", "65000"),
+	FIXED("vm/min_free_kbytes", "0"),
+	FIXED("vm/mmap_min_addr", "65536"),
+	FIXED("vm/nr_hugepages", "0"),
+	FIXED("vm/overcommit_memory", "0"),
+	FIXED("vm/overcommit_ratio", "50"),
+	FIXED("vm/swappiness", "60"),
+};
+
+const size_t sysctl_count = ARRAY_SIZE(sysctl_table);
+
+static bool names_path(const char *name, const char *path)
+{
+	while (*path && (*name == *path || (*name == '.' && *path == '/'))) {
+		name++;
+		path++;
+	}
+	return !*name && !*path;
+}
+
+const struct sysctl *sysctl_find(const char *name)
+{
+	for (size_t i = 0; i < sysctl_count; i++)
+		if (names_path(name, sysctl_table[i].path))
+			return &sysctl_table[i];
+	return NULL;
+}
+
+void sysctl_show(const struct container *container, const struct sysctl *entry, struct buf *out)
+{
+	entry->show(container, entry, out);
+	buf_put_text(out, "\n");
+}
+
+int sysctl_store(struct container *container, const struct sysctl *entry, const char *text)
+{
+	return entry->writable ? entry->store(container, entry, text) : -EPERM;
+}
