@@ -156,14 +156,14 @@ size_t context_read(struct context *context, struct uaddr from, void *to, size_t
 /* How many bytes at `from` context_read can serve without a host call. */
 size_t context_prefetched(struct context *context, struct uaddr from);
 
+/* As space_write, after any queued writes. */
+size_t context_write(struct context *context, struct uaddr to, const void *from, size_t size);
+
 /*
- * Queues a write that the context makes before it next does anything else. Returns where to put the bytes, or
- * NULL if they do not fit. The guest can change that memory, so never read it back. Call context_commit_write
- * with the number of bytes used before queueing anything more. A write that faults turns the result to
- * -EFAULT.
+ * Queues a write that the context makes before it next does anything else, or returns false if it does not
+ * fit. A queued write that faults turns a result given by context_set_result into -EFAULT.
  */
-void *context_write_later(struct context *context, struct uaddr to, size_t size);
-void context_commit_write(struct context *context, size_t size);
+must_check bool context_write_later(struct context *context, struct uaddr to, const void *from, size_t size);
 
 /* Makes the queued writes now, for other threads to see. */
 void context_flush_writes(struct context *context);
@@ -181,6 +181,8 @@ struct order {
 		ORDER_REMAP,  /* to `new_address`, replacing what is there; `flags` may be MREMAP_DONTUNMAP */
 		ORDER_ADVISE, /* the advice is in `flags` */
 		ORDER_SYNC,
+		ORDER_LOCK,
+		ORDER_UNLOCK,
 		ORDER_INCORE,  /* writes one byte a page at `new_address` */
 		ORDER_BARRIER, /* a core-serializing memory barrier on each running thread of the space */
 	} kind;

@@ -54,6 +54,10 @@ static struct host_call as_host_call(const struct order *order)
 		return (struct host_call){SYS_madvise, {address, order->length, flags}};
 	case ORDER_SYNC:
 		return (struct host_call){SYS_msync, {address, order->length, flags}};
+	case ORDER_LOCK:
+		return (struct host_call){SYS_mlock2, {address, order->length, flags}};
+	case ORDER_UNLOCK:
+		return (struct host_call){SYS_munlock, {address, order->length}};
 	case ORDER_INCORE:
 		return (struct host_call){SYS_mincore, {address, order->length, order->new_address.raw}};
 	case ORDER_BARRIER:

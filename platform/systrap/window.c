@@ -72,26 +72,37 @@ static void append(struct context *context, struct queue_entry entry)
 	context->queue_end += window_align(sizeof(entry) + entry.size);
 }
 
-void *context_write_later(struct context *context, struct uaddr to, size_t size)
+static void drop_prefetches_of(struct context *context, struct uaddr start, size_t size)
 {
 	for (size_t i = 0; i < PREFETCHES_PER_CALL; i++)
-		if (overlaps(to.raw, size, context->prefetched[i].address, context->prefetched[i].size))
+		if (overlaps(start.raw, size, context->prefetched[i].address, context->prefetched[i].size))
 			context->prefetched[i].size = 0;
-	if (!has_room(context, size)) {
-		note_miss(context, size);
-		return NULL;
-	}
-	context->queued[context->queued_count] = (struct queue_entry){to.raw, (uint32_t)size, QUEUE_WRITE};
-	return slot_window(context->slot) + context->queue_end + sizeof(struct queue_entry);
 }
 
-void context_commit_write(struct context *context, size_t size)
+bool context_write_later(struct context *context, struct uaddr to, const void *from, size_t size)
 {
-	struct queue_entry entry = context->queued[context->queued_count];
-	INVARIANT(size <= entry.size);
-	entry.size = (uint32_t)size;
-	if (size)
-		append(context, entry);
+	if (!has_room(context, size)) {
+		note_miss(context, size);
+		return false;
+	}
+	drop_prefetches_of(context, to, size);
+	memcpy(slot_window(context->slot) + context->queue_end + sizeof(struct queue_entry), from, size);
+	append(context, (struct queue_entry){to.raw, (uint32_t)size, QUEUE_WRITE});
+	return true;
+}
+
+static void flush_if_queued(struct context *context, struct uaddr start, size_t size)
+{
+	for (size_t i = 0; i < context->queued_count; i++)
+		if (overlaps(start.raw, size, context->queued[i].address, context->queued[i].size))
+			context_flush_writes(context);
+}
+
+size_t context_write(struct context *context, struct uaddr to, const void *from, size_t size)
+{
+	drop_prefetches_of(context, to, size);
+	context_flush_writes(context);
+	return space_write(context->space, to, from, size);
 }
 
 /* Work on vector state stays queued, since only the stub can do it. */
@@ -133,9 +144,7 @@ size_t context_read(struct context *context, struct uaddr from, void *to, size_t
 		memcpy(to, slot_window(context->slot) + held->offset + (from.raw - held->address), size);
 		return size;
 	}
-	for (size_t i = 0; i < context->queued_count; i++)
-		if (overlaps(from.raw, size, context->queued[i].address, context->queued[i].size))
-			context_flush_writes(context);
+	flush_if_queued(context, from, size);
 	return space_read(context->space, from, to, size);
 }
 

@@ -26,6 +26,7 @@ struct region {
 		REGION_WIPE_ON_FORK = 1 << 7,
 		REGION_LOCKED = 1 << 8,
 		REGION_TRAMPOLINES = 1 << 9,
+		REGION_LOCK_ON_FAULT = 1 << 10,
 	} flags;
 	struct file *file;        /* what the guest mapped, or NULL for anonymous memory */
 	struct host_file *memory; /* holds anonymous memory that is shared */
@@ -51,13 +52,14 @@ struct mm {
 	struct tree regions;
 	uint64_t mapped_bytes;
 	uint64_t peak_mapped_bytes;
+	uint64_t data_bytes; /* private, writable and not a stack: what RLIMIT_DATA limits */
 	uint64_t locked_bytes;
 	uint64_t mapping_top; /* mappings without an address go below this */
 	struct mm_layout layout;
 	struct file *executable;
 	struct patches *patches;
 	int dumpable;
-	bool lock_future_mappings;
+	unsigned future_flags;   /* the region flags that mlockall gives each new mapping */
 	int barriers_registered; /* membarrier's commands */
 };
 
@@ -83,11 +85,17 @@ struct mapping {
 	int flags; /* MAP_SHARED and so on */
 	struct file *file;
 	uint64_t offset;
+	unsigned role; /* REGION_STACK, REGION_HEAP or REGION_TRAMPOLINES, for the kernel's own mappings */
 };
 
 /* mmap and munmap for the calling task. The first returns the address. Both can wait. */
 must_check long mm_map(struct task *task, const struct mapping *mapping);
 must_check int mm_unmap(struct task *task, struct uaddr start, uint64_t length);
+
+/* For the loader: an empty address space, and mappings at fixed addresses in it. Both can wait. */
+must_check int mm_create(struct mm **mm, struct context **context);
+must_check int mm_map_all(struct mm *mm, struct context *context, const struct mapping *mappings,
+                          size_t count);
 
 /* Names a word of memory. Two keys are equal when they name the same word, in whichever address spaces. */
 struct memory_key {
@@ -102,7 +110,8 @@ bool mm_handle_fault(struct task *task, const struct stop *stop);
 
 /*
  * A debugger's access, which ignores the protection of private mappings. `context` is a stopped context of
- * `mm` that no other fiber is driving. Each returns the bytes copied before a fault. They can wait.
+ * `mm` that no other fiber is driving; without one, protection holds. Each returns the bytes copied before a
+ * fault. They can wait.
  */
 size_t mm_peek(struct mm *mm, struct context *context, struct uaddr from, void *to, size_t size);
 size_t mm_poke(struct mm *mm, struct context *context, struct uaddr to, const void *from, size_t size);

@@ -14,3 +14,17 @@ void patch_hide_trampoline(struct task *task);
 
 /* Restores the original code and patches no more, for a debugger. `context` as for mm_poke. Can wait. */
 void patch_disable(struct mm *mm, struct context *context);
+
+/* The rest is for this folder. */
+
+must_check int patch_inherit(struct mm *child, const struct mm *parent);
+
+/* Sends on a thread that has jumped into the bytes that a patch replaced. False for any other SIGILL. Can
+ * wait. */
+bool patch_handle_trap(struct task *task);
+
+/* Restores the original code in a range that the guest is about to write or move. Hold mm->lock. Can wait. */
+void patch_undo(struct mm *mm, struct context *context, uint64_t start, uint64_t end);
+
+/* Forgets the sites in a range that is mapped no more. */
+void patch_forget(struct mm *mm, uint64_t start, uint64_t end);

@@ -1,0 +1,152 @@
+#include "sentry/loader/loader.h"
+
+#include "sentry/identity/creds.h"
+#include "sentry/loader/layout.h"
+#include "sentry/loader/script.h"
+#include "sentry/task/process.h"
+#include "sentry/vfs/fs_context.h"
+#include "sentry/vfs/open.h"
+
+enum { STRINGS_ALWAYS_ALLOWED = 32 * 4096, FILE_CAPS_SIZE_MAX = 24 };
+
+/* The file that will really run, and its arguments, once scripts have given way to their interpreters. */
+struct program {
+	struct file *file;
+	struct file_head head;
+	const struct string_vector *arguments;
+	struct string_vector script_arguments;
+};
+
+static void program_release(struct program *program)
+{
+	file_put(program->file);
+	buf_free(&program->script_arguments.bytes);
+}
+
+/* The interpreter, its argument and the script's name take the place of the first argument. */
+static int prepend_interpreter(struct program *program, const struct script_line *line,
+                               const char *first_name)
+{
+	struct buf old = buf_reading(program->arguments->bytes.data, program->arguments->bytes.size);
+	const char *old_first = program->arguments->count ? buf_get_string(&old) : "";
+	struct string_vector vector = {buf_growing(2 * (size_t)LOADER_STRINGS_MAX),
+	                               MAX(program->arguments->count, 1) + 1};
+	buf_put_string(&vector.bytes, line->interpreter);
+	if (line->argument) {
+		buf_put_string(&vector.bytes, line->argument);
+		vector.count++;
+	}
+	buf_put_string(&vector.bytes, first_name ? first_name : old_first);
+	size_t rest = buf_left(&old);
+	buf_put(&vector.bytes, buf_get_view(&old, rest), rest);
+
+	buf_free(&program->script_arguments.bytes);
+	program->script_arguments = vector;
+	program->arguments = &program->script_arguments;
+	return vector.bytes.error ? -ENOMEM : 0;
+}
+
+static int follow_scripts(struct task *task, const struct load_request *request, struct program *program)
+{
+	for (int depth = 0;; depth++) {
+		int result = file_head_read(task, program->file, &program->head);
+		if (result < 0 || !file_head_is_script(&program->head))
+			return result;
+		struct script_line line;
+		if ((result = script_line_parse(&program->head, &line)) < 0)
+			return result;
+		if (request->name_closes_on_exec)
+			return -ENOENT;
+		if (depth == LOADER_INTERPRETER_DEPTH_MAX)
+			return -ELOOP;
+		if ((result = prepend_interpreter(program, &line, depth ? NULL : request->name)) < 0)
+			return result;
+		file_put(take(program->file));
+		if ((result = vfs_open_executable(task, AT_FDCWD, line.interpreter, 0, &program->file)) < 0)
+			return result;
+	}
+}
+
+static bool strings_fit(const struct task *task, const struct stack_contents *contents)
+{
+	uint64_t quarter = task_rlimit(task, RLIMIT_STACK) / 4;
+	size_t size = contents->arguments->bytes.size + contents->environment->bytes.size +
+	              strlen(contents->name) + 1 +
+	              (contents->arguments->count + contents->environment->count) * sizeof(uint64_t);
+	return size <= MAX(MIN(quarter, LOADER_STRINGS_MAX), STRINGS_ALWAYS_ALLOWED);
+}
+
+static int decide_creds(struct task *task, struct file *file, struct image *image)
+{
+	struct inode *inode = file_inode(file);
+	const struct attributes *attributes = &inode->attributes;
+	struct exec_privileges privileges = {
+		.mode = attributes->mode,
+		.uid = attributes->uid,
+		.gid = attributes->gid,
+		.nosuid = path_has_flag(&file->path, MOUNT_NO_SUID),
+		.unsafe = task->tracee ||
+	                  (task->fs->ref.count > 1 && task->fs->ref.count > task->process->live_threads),
+	};
+	/* Root gets all that its bounding set allows whatever the file says, and asking may take a Gofer
+	 * request. */
+	bool is_root =
+		task->creds->uid.real == 0 && task->creds->uid.effective == 0 && !task->creds->securebits;
+	uint8_t storage[FILE_CAPS_SIZE_MAX];
+	struct buf caps = buf_over(storage, sizeof(storage));
+	if (!privileges.nosuid && !is_root && inode->ops->get_xattr &&
+	    inode->ops->get_xattr(inode, "security.capability", &caps) == 0 && !caps.error) {
+		privileges.file_caps = caps.data;
+		privileges.file_caps_size = caps.size;
+	}
+	return creds_for_exec(task->creds, &privileges, &image->creds, &image->secure);
+}
+
+static int open_interpreter(struct task *task, const char *name, struct file **file, struct elf_file *elf)
+{
+	struct file_head head;
+	int result = vfs_open_executable(task, AT_FDCWD, name, 0, file);
+	if (result == 0)
+		result = file_head_read(task, *file, &head);
+	if (result == 0)
+		result = head.size < sizeof(Elf64_Ehdr) ? -EIO : elf_file_read(task, *file, &head, elf);
+	return result == -ENOEXEC ? -ELIBBAD : result;
+}
+
+static void image_release(struct image *image)
+{
+	context_release(image->context);
+	mm_put(image->mm);
+	creds_put(image->creds);
+}
+
+int loader_load(struct task *task, const struct load_request *request, struct image *out)
+{
+	__attribute__((cleanup(program_release))) struct program program = {.file = file_get(request->file),
+	                                                                    .arguments = request->arguments};
+	auto_elf_file struct elf_file elf = {0};
+	auto_elf_file struct elf_file interpreter = {0};
+	auto_file struct file *interpreter_file = NULL;
+	__attribute__((cleanup(image_release))) struct image image = {0};
+
+	int result = follow_scripts(task, request, &program);
+	struct stack_contents contents = {
+		.arguments = program.arguments, .environment = request->environment, .name = request->name};
+	if (result == 0)
+		result = strings_fit(task, &contents) ? elf_file_read(task, program.file, &program.head, &elf)
+		                                      : -E2BIG;
+	if (result == 0 && elf.interpreter)
+		result = open_interpreter(task, elf.interpreter, &interpreter_file, &interpreter);
+	if (result == 0)
+		result = decide_creds(task, program.file, &image);
+	if (result == 0)
+		result = mm_create(&image.mm, &image.context);
+	if (result == 0)
+		result = layout_build(task, &image, &elf, elf.interpreter ? &interpreter : NULL, &contents);
+	if (result < 0)
+		return result == -ESRCH ? -ENOMEM : result;
+	image.mm->executable = take(program.file);
+	*out = image;
+	image = (struct image){0};
+	return 0;
+}

@@ -1,0 +1,223 @@
+/* Changes to mappings that stay where they are: protection, advice, locking and syncing. */
+#include <sys/mman.h>
+
+#include "sentry/identity/creds.h"
+#include "sentry/mm/change.h"
+#include "sentry/mm/patch.h"
+#include "sentry/system/rlimits.h"
+#include "sentry/task/task.h"
+
+enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC, KEEP_PROTECTION = -1 };
+
+struct change {
+	struct order order;
+	int protection;
+	unsigned set, clear;
+};
+
+static struct range range_of(const struct order *order)
+{
+	return (struct range){order->address.raw, order->address.raw + order->length};
+}
+
+static int apply(struct task *task, const struct change *change)
+{
+	struct mm *mm = task->mm;
+	struct range range = range_of(&change->order);
+	if (!range_size(range))
+		return 0;
+	int result = regions_isolate(mm, range);
+	if (result == 0)
+		result = context_order(task->context, &change->order, 1);
+	if (result == 0)
+		regions_for_each(region, mm, range)
+			region_change(mm, region,
+			              change->protection == KEEP_PROTECTION ? region->protection
+			                                                    : change->protection,
+			              (region->flags & ~change->clear) | change->set);
+	regions_merge(mm, range);
+	return result;
+}
+
+static int check_protection(const struct task *task, const struct region *region, uint64_t size,
+                            int protection)
+{
+	if (((protection & PROT_WRITE) && !(region->flags & REGION_MAY_WRITE)) ||
+	    ((protection & PROT_EXEC) && !(region->flags & REGION_MAY_EXECUTE)))
+		return -EACCES;
+	bool becomes_data = region_is_data(protection, region->flags) && !(region->protection & PROT_WRITE);
+	return becomes_data && task->mm->data_bytes + size > task_rlimit(task, RLIMIT_DATA) ? -ENOMEM : 0;
+}
+
+/* As on Linux, the part before the first refusal is changed. */
+int mm_protect(struct task *task, struct range range, int protection)
+{
+	struct mm *mm = task->mm;
+	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
+	if (protection & (PROT_GROWSDOWN | PROT_GROWSUP)) {
+		const struct region *stack = mm_region_from(mm, range.start);
+		if (!stack || stack->start >= range.end)
+			return -ENOMEM;
+		if ((protection & PROT_GROWSUP) || !(stack->flags & REGION_GROWS_DOWN))
+			return -EINVAL;
+		range.start = stack->start;
+	}
+	protection &= ANY_ACCESS;
+	struct range allowed = {range.start, regions_covered_to(mm, range)};
+	int refusal = allowed.end < range.end ? -ENOMEM : 0;
+	bool differs = false;
+	regions_for_each(region, mm, allowed) {
+		uint64_t start = MAX(region->start, allowed.start);
+		int result =
+			check_protection(task, region, MIN(region->end, allowed.end) - start, protection);
+		if (result < 0) {
+			refusal = result;
+			allowed.end = start;
+		}
+		differs |= region->protection != protection;
+	}
+	if (!differs)
+		return refusal;
+	if (protection & PROT_WRITE)
+		patch_undo(mm, task->context, allowed.start, allowed.end);
+	struct change change = {.order = order_on(allowed, ORDER_PROTECT), .protection = protection};
+	change.order.protection = protection;
+	int result = apply(task, &change);
+	return result < 0 ? result : refusal;
+}
+
+static int change_for_advice(int advice, struct change *change)
+{
+	switch (advice) {
+	case MADV_DONTFORK:
+	case MADV_DOFORK:
+		*(advice == MADV_DONTFORK ? &change->set : &change->clear) = REGION_DONT_FORK;
+		return 1;
+	case MADV_WIPEONFORK:
+	case MADV_KEEPONFORK:
+		*(advice == MADV_WIPEONFORK ? &change->set : &change->clear) = REGION_WIPE_ON_FORK;
+		return 1;
+	case MADV_NORMAL:
+	case MADV_RANDOM:
+	case MADV_SEQUENTIAL:
+	case MADV_WILLNEED:
+	case MADV_DONTNEED:
+	case MADV_FREE:
+	case MADV_REMOVE:
+	case MADV_HUGEPAGE:
+	case MADV_NOHUGEPAGE:
+	case MADV_POPULATE_READ:
+	case MADV_POPULATE_WRITE:
+		return 1;
+	case MADV_DONTDUMP:
+	case MADV_DODUMP:
+	case MADV_COLD:
+	case MADV_PAGEOUT:
+		return 0;
+	default:
+		return -EINVAL;
+	}
+}
+
+int mm_advise(struct task *task, struct range range, int advice)
+{
+	struct range inside = {MIN(range.start, GUEST_ADDRESS_END), MIN(range.end, GUEST_ADDRESS_END)};
+	struct change change = {.order = order_on(inside, ORDER_ADVISE), .protection = KEEP_PROTECTION};
+	change.order.flags = advice;
+	int for_host = change_for_advice(advice, &change);
+	if (for_host < 0)
+		return for_host;
+	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
+	int hole = regions_covered_to(task->mm, range) < range.end ? -ENOMEM : 0;
+	if (!for_host || !range_size(inside))
+		return hole;
+	if (advice == MADV_DONTNEED)
+		patch_undo(task->mm, task->context, inside.start, inside.end);
+	if (!change.set && !change.clear) {
+		int result = context_order(task->context, &change.order, 1);
+		return result < 0 ? result : hole;
+	}
+	change.order.length = regions_covered_to(task->mm, inside) - inside.start;
+	int result = apply(task, &change);
+	return result < 0 ? result : hole;
+}
+
+int mm_sync(struct task *task, struct range range, int flags)
+{
+	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
+	if (regions_covered_to(task->mm, range) < range.end)
+		return -ENOMEM;
+	struct order sync = order_on(range, ORDER_SYNC);
+	sync.flags = flags;
+	return range_size(range) ? context_order(task->context, &sync, 1) : 0;
+}
+
+int check_lock_limit(const struct task *task, uint64_t size)
+{
+	uint64_t limit = task_rlimit(task, RLIMIT_MEMLOCK);
+	if (creds_capable(task->creds, CAP_IPC_LOCK))
+		return 0;
+	if (!limit)
+		return -EPERM;
+	return size > limit || task->mm->locked_bytes > limit - size ? -ENOMEM : 0;
+}
+
+struct order lock_order(struct range range, unsigned flags)
+{
+	struct order order = order_on(range, flags ? ORDER_LOCK : ORDER_UNLOCK);
+	order.flags = flags & REGION_LOCK_ON_FAULT ? MLOCK_ONFAULT : 0;
+	return order;
+}
+
+static int set_lock_flags(struct task *task, struct range range, unsigned flags)
+{
+	return apply(task,
+	             &(struct change){lock_order(range, flags), KEEP_PROTECTION, flags, REGION_LOCK_FLAGS});
+}
+
+int mm_lock(struct task *task, struct range range, unsigned flags)
+{
+	struct mm *mm = task->mm;
+	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
+	uint64_t added = range_size(range);
+	regions_for_each(region, mm, range)
+		if (region->flags & REGION_LOCKED)
+			added -= MIN(region->end, range.end) - MAX(region->start, range.start);
+	int result = flags ? check_lock_limit(task, added) : 0;
+	struct range covered = {range.start, regions_covered_to(mm, range)};
+	if (result == 0)
+		result = set_lock_flags(task, covered, flags);
+	return result == 0 && covered.end < range.end ? -ENOMEM : result;
+}
+
+/* The main stack is mapped whole, so only the part that is in use counts, as on Linux. */
+static struct range lockable_part(struct task *task, const struct region *region, unsigned flags)
+{
+	struct range range = region_range(region);
+	uint64_t sp = context_sp(task->context);
+	if ((region->flags & REGION_TRAMPOLINES) || (!flags && !(region->flags & REGION_LOCKED)))
+		range.start = range.end;
+	else if (flags && (region->flags & REGION_STACK))
+		range.start = MIN(MAX(range.start, align_down(sp, PAGE_BYTES)), range.end);
+	return range;
+}
+
+int mm_lock_all(struct task *task, unsigned flags)
+{
+	struct mm *mm = task->mm;
+	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
+	uint64_t added = 0;
+	regions_for_each(region, mm, ((struct range){0, GUEST_ADDRESS_END}))
+		if (!(region->flags & REGION_LOCKED))
+			added += range_size(lockable_part(task, region, flags));
+	int result = flags ? check_lock_limit(task, added) : 0;
+	struct range part = {0};
+	for (const struct region *region; result == 0 && (region = mm_region_from(mm, part.end));) {
+		uint64_t done = part.end;
+		part = lockable_part(task, region, flags);
+		part.start = MAX(part.start, done);
+		bool can_be_touched = region->protection != PROT_NONE;
+		result = set_lock_flags(task, part, flags && !can_be_touched ? REGION_LOCK_FLAGS : flags);
+	}
+	return result;
+}

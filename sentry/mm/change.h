@@ -1,0 +1,47 @@
+/* The changes that a task can make to its address space, beyond mm_map and mm_unmap. Each can wait. */
+#pragma once
+
+#include "sentry/mm/regions.h"
+
+/* Each is the syscall of that name, whose flags the handler has checked. */
+must_check long mm_brk(struct task *task, uint64_t end);
+must_check int mm_protect(struct task *task, struct range range, int protection);
+must_check int mm_advise(struct task *task, struct range range, int advice);
+must_check int mm_sync(struct task *task, struct range range, int flags);
+
+/* `flags` are the lock flags that the regions should have: none, for munlock. */
+must_check int mm_lock(struct task *task, struct range range, unsigned flags);
+must_check int mm_lock_all(struct task *task, unsigned flags);
+
+struct remapping {
+	struct range old;
+	uint64_t new_size;
+	uint64_t new_start; /* with MREMAP_FIXED; otherwise a hint */
+	int flags;
+};
+
+must_check long mm_remap(struct task *task, const struct remapping *request);
+
+/* The rest is for this folder, with mm->lock held. */
+
+must_check long map_locked(struct task *task, const struct mapping *mapping);
+must_check int unmap_locked(struct task *task, struct range range);
+
+/* Drops an isolated range from the map, once the host has unmapped or replaced it. */
+void forget_range(struct mm *mm, struct range range);
+
+/* A free range for a mapping with these MAP_ flags, at the hint if possible; or 0. */
+uint64_t choose_address(const struct mm *mm, uint64_t hint, uint64_t size, int flags);
+
+/* Whether the task's limits allow `size` more bytes of such a region. */
+must_check int check_growth(const struct task *task, uint64_t size, int protection, unsigned flags);
+
+/* 0, or mlock's errno if the task may not lock `size` more bytes. */
+must_check int check_lock_limit(const struct task *task, uint64_t size);
+
+struct order lock_order(struct range range, unsigned flags);
+
+static inline struct order order_on(struct range range, int kind)
+{
+	return (struct order){.kind = kind, .address = uaddr_at(range.start), .length = range_size(range)};
+}

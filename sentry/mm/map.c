@@ -1,0 +1,328 @@
+/* Adding and removing mappings: mmap, munmap, brk, and stacks that grow. */
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "sentry/mm/change.h"
+#include "sentry/mm/guest.h"
+#include "sentry/mm/patch.h"
+#include "sentry/system/rlimits.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/path.h"
+
+#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
+#define STACK_GUARD_BYTES (256 * PAGE_BYTES)
+#define STACK_GROWTH_BYTES (UINT64_C(1) << 20)
+
+enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC, LOAD_BATCH = 16 };
+
+/* A mapping that is ready to be made. */
+struct plan {
+	struct region *region;
+	struct order order; /* owns a reference to its file */
+};
+
+static void plan_release(struct plan *plan)
+{
+	region_free(take(plan->region));
+	host_file_put(take(plan->order.file));
+}
+
+uint64_t choose_address(const struct mm *mm, uint64_t hint, uint64_t size, int flags)
+{
+	struct range bounds = {GUEST_ADDRESS_MIN, mm->mapping_top};
+	if (flags & MAP_32BIT)
+		bounds = (struct range){UINT64_C(1) << 30, UINT64_C(2) << 30};
+	uint64_t limit = flags & MAP_32BIT ? bounds.end : GUEST_ADDRESS_END;
+	hint = hint < PAGE_BYTES ? 0 : MAX(align_down(hint, PAGE_BYTES), GUEST_ADDRESS_MIN);
+	if (hint && size <= limit && hint <= limit - size &&
+	    regions_are_free(mm, (struct range){hint, hint + size}))
+		return hint;
+
+	/* As Linux does, this places whole huge pages where the host can use them. */
+	if ((flags & MAP_ANONYMOUS) && size % HUGE_PAGE_BYTES == 0) {
+		uint64_t padded = regions_find_free(mm, size + HUGE_PAGE_BYTES - PAGE_BYTES, bounds);
+		if (padded)
+			return align_up(padded, HUGE_PAGE_BYTES);
+	}
+	return regions_find_free(mm, size, bounds);
+}
+
+static long place(const struct mm *mm, const struct mapping *mapping, uint64_t size)
+{
+	uint64_t start = mapping->address.raw;
+	if (size == 0 || size > GUEST_ADDRESS_END)
+		return -ENOMEM;
+	if (!(mapping->flags & (MAP_FIXED | MAP_FIXED_NOREPLACE))) {
+		start = choose_address(mm, start, size, mapping->flags);
+		return start ? (long)start : -ENOMEM;
+	}
+	if (start > GUEST_ADDRESS_END - size)
+		return -ENOMEM;
+	if (start % PAGE_BYTES)
+		return -EINVAL;
+	if (start < GUEST_ADDRESS_MIN)
+		return -EPERM;
+	if ((mapping->flags & MAP_FIXED_NOREPLACE) &&
+	    !regions_are_free(mm, (struct range){start, start + size}))
+		return -EEXIST;
+	return (long)start;
+}
+
+static int back_with_file(struct region *region, struct host_file **backing)
+{
+	struct file *file = region->file;
+	struct map_intent intent = {
+		.shared = region->flags & REGION_SHARED,
+		.may_write = (region->flags & REGION_SHARED) && file_is_writable(file),
+		.protection = region->protection,
+		.offset = region->offset,
+		.length = region->end - region->start,
+	};
+	bool wants_write_through = intent.shared && (region->protection & PROT_WRITE);
+	if (intent.offset > INT64_MAX - intent.length)
+		return -EOVERFLOW;
+	if ((wants_write_through && !intent.may_write) || !file_is_readable(file))
+		return -EACCES;
+	if (path_has_flag(&file->path, MOUNT_NO_EXEC)) {
+		if (region->protection & PROT_EXEC)
+			return -EPERM;
+		region->flags &= ~(unsigned)REGION_MAY_EXECUTE;
+	}
+	if (!file->ops->map)
+		return -ENODEV;
+	if (region->flags & REGION_GROWS_DOWN)
+		return -EINVAL;
+	int result = file->ops->map(file, &intent, backing);
+	if (intent.shared && !intent.may_write)
+		region->flags &= ~(unsigned)REGION_MAY_WRITE;
+	return result;
+}
+
+static int plan_mapping(const struct mapping *mapping, struct range range, unsigned extra_flags,
+                        struct plan *plan)
+{
+	bool shared = (mapping->flags & MAP_TYPE) != MAP_PRIVATE;
+	struct region region = {
+		.start = range.start,
+		.end = range.end,
+		.protection = mapping->protection & ANY_ACCESS,
+		.flags = REGION_MAY_WRITE | REGION_MAY_EXECUTE | mapping->role | extra_flags |
+	                 (shared ? REGION_SHARED : 0) |
+	                 (mapping->flags & MAP_GROWSDOWN ? REGION_GROWS_DOWN : 0),
+		.file = mapping->file,
+		.offset = mapping->file ? mapping->offset : 0,
+	};
+	plan->order = order_on(range, ORDER_MAP);
+	int result = region.file ? back_with_file(&region, &plan->order.file) : 0;
+	if (result < 0)
+		return result;
+	if (!plan->order.file)
+		region.offset = 0;
+	if (!plan->order.file && shared) {
+		if (region.flags & REGION_GROWS_DOWN)
+			return -EINVAL;
+		if (host_file_create_memory(range_size(range), &plan->order.file) < 0)
+			return -ENOMEM;
+		region.memory = plan->order.file;
+	}
+	plan->order.protection = region.protection;
+	plan->order.flags = (shared ? MAP_SHARED : MAP_PRIVATE) |
+	                    (mapping->flags & (MAP_NORESERVE | MAP_STACK)) |
+	                    (mapping->flags & MAP_NONBLOCK ? 0 : mapping->flags & MAP_POPULATE);
+	plan->order.offset = region.offset;
+	plan->region = region_copy(&region);
+	return plan->region ? 0 : -ENOMEM;
+}
+
+void forget_range(struct mm *mm, struct range range)
+{
+	patch_forget(mm, range.start, range.end);
+	regions_remove(mm, range);
+}
+
+static void record(struct mm *mm, struct plan *plan)
+{
+	struct range range = region_range(plan->region);
+	forget_range(mm, range);
+	regions_insert(mm, take(plan->region));
+	regions_merge(mm, range);
+}
+
+static bool exceeds(uint64_t used, uint64_t more, uint64_t limit)
+{
+	return used > limit || more > limit - used;
+}
+
+int check_growth(const struct task *task, uint64_t size, int protection, unsigned flags)
+{
+	const struct mm *mm = task->mm;
+	if ((flags & REGION_LOCKED) && check_lock_limit(task, size) < 0)
+		return -EAGAIN;
+	if (mm->regions.count >= MM_REGIONS_MAX ||
+	    exceeds(mm->mapped_bytes, size, task_rlimit(task, RLIMIT_AS)))
+		return -ENOMEM;
+	bool is_data = region_is_data(protection, flags);
+	return is_data && exceeds(mm->data_bytes, size, task_rlimit(task, RLIMIT_DATA)) ? -ENOMEM : 0;
+}
+
+static uint64_t unmapped_bytes_in(const struct mm *mm, struct range range)
+{
+	uint64_t unmapped = range_size(range);
+	regions_for_each(region, mm, range)
+		unmapped -= MIN(region->end, range.end) - MAX(region->start, range.start);
+	return unmapped;
+}
+
+long map_locked(struct task *task, const struct mapping *mapping)
+{
+	struct mm *mm = task->mm;
+	uint64_t size = align_up(mapping->length, PAGE_BYTES);
+	long start = place(mm, mapping, size);
+	if (start < 0)
+		return start;
+	struct range range = {(uint64_t)start, (uint64_t)start + size};
+	if ((mapping->flags & MAP_LOCKED) && check_lock_limit(task, 0) == -EPERM)
+		return -EPERM;
+	bool is_ours = mapping->role == REGION_TRAMPOLINES;
+	unsigned lock_flags =
+		is_ours ? 0 : mm->future_flags | (mapping->flags & MAP_LOCKED ? REGION_LOCKED : 0);
+
+	__attribute__((cleanup(plan_release))) struct plan plan = {0};
+	int result = plan_mapping(mapping, range, lock_flags, &plan);
+	if (result == 0 && !is_ours)
+		result = check_growth(task, unmapped_bytes_in(mm, range), plan.region->protection,
+		                      plan.region->flags);
+	if (result == 0)
+		result = regions_isolate(mm, range);
+	if (result == 0)
+		result = context_order(task->context, &plan.order, 1);
+	if (result < 0)
+		return result;
+	record(mm, &plan);
+	if (lock_flags) {
+		struct order lock = lock_order(range, lock_flags);
+		ignore_result(
+			context_order(task->context, &lock, 1)); /* on Linux, too, mmap hides this failure */
+	}
+	return start;
+}
+
+long mm_map(struct task *task, const struct mapping *mapping)
+{
+	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
+	return map_locked(task, mapping);
+}
+
+static int map_batch(struct mm *mm, struct context *context, const struct mapping *mappings, size_t count)
+{
+	struct plan plans[LOAD_BATCH] = {0};
+	struct order orders[LOAD_BATCH];
+	int result = 0;
+	for (size_t i = 0; i < count && result == 0; i++) {
+		uint64_t size = align_up(mappings[i].length, PAGE_BYTES);
+		long start = place(mm, &mappings[i], size);
+		struct range range = {(uint64_t)start, (uint64_t)start + size};
+		result = start < 0 ? (int)start : plan_mapping(&mappings[i], range, 0, &plans[i]);
+		if (result == 0 && (result = regions_isolate(mm, range)) == 0)
+			record(mm, &plans[i]);
+		orders[i] = plans[i].order;
+	}
+	if (result == 0)
+		result = context_order(context, orders, count);
+	for (size_t i = 0; i < count; i++)
+		plan_release(&plans[i]);
+	return result;
+}
+
+int mm_map_all(struct mm *mm, struct context *context, const struct mapping *mappings, size_t count)
+{
+	int result = 0;
+	for (size_t done = 0; done < count && result == 0; done += LOAD_BATCH)
+		result = map_batch(mm, context, mappings + done, MIN(count - done, LOAD_BATCH));
+	return result;
+}
+
+int unmap_locked(struct task *task, struct range range)
+{
+	range.end = MIN(range.end, GUEST_ADDRESS_END);
+	if (range.start >= range.end || regions_are_free(task->mm, range))
+		return 0;
+	struct order unmap = order_on(range, ORDER_UNMAP);
+	int result = regions_isolate(task->mm, range);
+	if (result == 0)
+		result = context_order(task->context, &unmap, 1);
+	if (result == 0)
+		forget_range(task->mm, range);
+	return result;
+}
+
+int mm_unmap(struct task *task, struct uaddr start, uint64_t length)
+{
+	if (start.raw % PAGE_BYTES || !length || !guest_range_is_valid(start, length))
+		return -EINVAL;
+	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
+	return unmap_locked(task, (struct range){start.raw, start.raw + align_up(length, PAGE_BYTES)});
+}
+
+static long grow_heap(struct task *task, struct range added)
+{
+	/* Linux keeps a page between the heap and whatever lies above it. */
+	if (!regions_are_free(task->mm, (struct range){added.start, added.end + PAGE_BYTES}))
+		return -ENOMEM;
+	return map_locked(task, &(struct mapping){
+					.address = uaddr_at(added.start),
+					.length = range_size(added),
+					.protection = PROT_READ | PROT_WRITE,
+					.flags = MAP_PRIVATE | MAP_FIXED,
+					.role = REGION_HEAP,
+				});
+}
+
+long mm_brk(struct task *task, uint64_t end)
+{
+	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
+	struct mm_layout *layout = &task->mm->layout;
+	if (end < layout->heap_start || end >= GUEST_ADDRESS_END)
+		return (long)layout->heap_end;
+	uint64_t old_top = align_up(layout->heap_end, PAGE_BYTES);
+	uint64_t new_top = align_up(end, PAGE_BYTES);
+	long result = new_top > old_top ? grow_heap(task, (struct range){old_top, new_top})
+	                                : unmap_locked(task, (struct range){new_top, old_top});
+	if (result >= 0)
+		layout->heap_end = end;
+	return (long)layout->heap_end;
+}
+
+static bool grow_stack(struct task *task, uint64_t address)
+{
+	struct mm *mm = task->mm;
+	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
+	const struct region *stack = mm_region_from(mm, address);
+	if (!stack || !(stack->flags & REGION_GROWS_DOWN))
+		return false;
+	if (stack->start <= address) /* another thread has grown it */
+		return true;
+	uint64_t limit = align_down(task_rlimit(task, RLIMIT_STACK), PAGE_BYTES);
+	uint64_t floor =
+		MAX(stack->start - stack->gap + STACK_GUARD_BYTES, stack->end - MIN(limit, stack->end));
+	if (address < floor)
+		return false;
+	uint64_t start = MAX(
+		floor, align_down(address, stack->flags & REGION_STACK ? STACK_GROWTH_BYTES : PAGE_BYTES));
+	return map_locked(task, &(struct mapping){
+					.address = uaddr_at(start),
+					.length = stack->start - start,
+					.protection = stack->protection,
+					.flags = MAP_PRIVATE | MAP_FIXED | MAP_GROWSDOWN | MAP_STACK |
+	                                         MAP_NORESERVE,
+					.role = stack->flags & REGION_STACK,
+				}) >= 0;
+}
+
+bool mm_handle_fault(struct task *task, const struct stop *stop)
+{
+	if (stop->fault.signal == SIGILL)
+		return patch_handle_trap(task);
+	return stop->fault.signal == SIGSEGV && stop->fault.code == SEGV_MAPERR &&
+	       grow_stack(task, stop->fault.address);
+}

@@ -1,0 +1,95 @@
+/* The life of an address space: made empty or by fork, and ended. */
+#include "sentry/mm/mm.h"
+
+#include "base/alloc.h"
+#include "sentry/mm/patch.h"
+#include "sentry/mm/regions.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/file.h"
+
+static const struct range everything = {0, GUEST_ADDRESS_END};
+
+static struct mm *allocate(void)
+{
+	struct mm *mm = alloc_new(struct mm);
+	if (!mm)
+		return NULL;
+	ref_init(&mm->ref);
+	regions_init(mm);
+	mm->dumpable = 1;
+	return mm;
+}
+
+int mm_create(struct mm **out, struct context **context)
+{
+	auto_mm struct mm *mm = allocate();
+	int result = mm ? space_create(&mm->space, context) : -ENOMEM;
+	if (result == 0)
+		*out = take(mm);
+	return result;
+}
+
+static int copy_map(struct mm *child, const struct mm *parent)
+{
+	regions_for_each(region, parent, everything) {
+		if (region->flags & REGION_DONT_FORK)
+			continue;
+		struct region *copy = region_copy(region);
+		if (!copy)
+			return -ENOMEM;
+		copy->flags &= ~(unsigned)REGION_LOCK_FLAGS;
+		regions_insert(child, copy);
+	}
+	child->mapping_top = parent->mapping_top;
+	child->layout = parent->layout;
+	child->dumpable = parent->dumpable;
+	child->barriers_registered = parent->barriers_registered;
+	child->executable = parent->executable ? file_get(parent->executable) : NULL;
+	return patch_inherit(child, parent);
+}
+
+int mm_fork(struct task *parent, struct mm **out, struct context **context)
+{
+	auto_mm struct mm *child = allocate();
+	if (!child)
+		return -ENOMEM;
+	auto_unlock struct mutex *held = mutex_lock(&parent->mm->lock);
+	int result = copy_map(child, parent->mm);
+	if (result == 0)
+		result = space_fork(parent->context, &child->space, context);
+	if (result == 0)
+		*out = take(child);
+	return result;
+}
+
+struct mm *mm_get(struct mm *mm)
+{
+	ref_get(&mm->ref);
+	return mm;
+}
+
+void mm_put(struct mm *mm)
+{
+	if (!mm || !ref_put(&mm->ref))
+		return;
+	space_destroy(mm->space);
+	mm->regions.summarize = NULL;
+	regions_remove(mm, everything);
+	file_put(mm->executable);
+	alloc_free(mm->patches);
+	alloc_free(mm);
+}
+
+int mm_key_of(const struct mm *mm, struct uaddr word, struct memory_key *key)
+{
+	const struct region *region = mm_region_at(mm, word.raw);
+	if (!region || !region->protection)
+		return -EFAULT;
+	if (!(region->flags & REGION_SHARED)) {
+		*key = (struct memory_key){mm, word.raw};
+		return 0;
+	}
+	const void *object = region->memory ? (const void *)region->memory : file_inode(region->file);
+	*key = (struct memory_key){object, region->offset + (word.raw - region->start)};
+	return 0;
+}
