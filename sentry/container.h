@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/list.h"
 
 enum { UTS_NAME_SIZE = 65 };
 
@@ -15,6 +15,7 @@ struct container {
 	struct ipc_namespace *ipc;
 	struct net_namespace *net;
 	struct sysctls *sysctls;
+	struct filesystem *unlinked_files; /* the tmpfs of memfds and System V memory, made at its first use */
 
 	char hostname[UTS_NAME_SIZE];
 	char domainname[UTS_NAME_SIZE];
@@ -23,6 +24,14 @@ struct container {
 	unsigned cpu_count;    /* the guest's CPUs are 0 to cpu_count - 1 */
 	uint64_t memory_bytes; /* the limit, or the host's memory */
 	unsigned task_limit;   /* threads and processes together */
+	bool memory_is_limited;
+	uint64_t cpu_quota_us, cpu_period_us; /* a quota of 0 is none */
+
+	struct list locked_inodes; /* those with file locks or leases */
+	struct list lock_waits;
+	unsigned lock_count;
+	unsigned inotify_instances, inotify_watches;
+	uint64_t aio_events; /* that io_setup has promised */
 
 	int trace_fd; /* where --strace writes, or -1 */
 	bool patch_calls;

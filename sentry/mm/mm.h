@@ -58,6 +58,7 @@ struct mm {
 	struct mm_layout layout;
 	struct file *executable;
 	struct patches *patches;
+	struct list aio_contexts;
 	int dumpable;
 	unsigned future_flags;   /* the region flags that mlockall gives each new mapping */
 	int barriers_registered; /* membarrier's commands */
