@@ -11,11 +11,13 @@ static const struct range everything = {0, GUEST_ADDRESS_END};
 
 static struct mm *allocate(void)
 {
+	static uint64_t last_serial;
 	struct mm *mm = alloc_new(struct mm);
 	if (!mm)
 		return NULL;
 	ref_init(&mm->ref);
 	regions_init(mm);
+	mm->serial = ++last_serial;
 	mm->dumpable = 1;
 	return mm;
 }

@@ -46,6 +46,7 @@ struct mm_layout {
 
 struct mm {
 	struct ref ref;
+	uint64_t serial; /* never used twice */
 	struct space *space;
 	struct mutex
 		lock; /* held across a change, which waits for its orders. Reading the map needs no lock */

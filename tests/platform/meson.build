@@ -1,0 +1,2 @@
+rig = static_library('rig', 'rig.c', 'tiny_guest.S', dependencies: core_dependency)
+executable('trap-path', 'trap_path.c', link_with: rig, dependencies: core_dependency)
