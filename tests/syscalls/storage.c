@@ -174,7 +174,8 @@ FILE_TEST(each_kind_of_node_belongs_to_its_maker)
 	OK(mknod("socket", S_IFSOCK | 0600, 0));
 	OK(symlink("nowhere", "link"));
 	const char *names[] = {"file", "folder", "fifo", "socket", "link"};
-	const mode_t modes[] = {S_IFREG | 0444, S_IFDIR | 0755, S_IFIFO | 0644, S_IFSOCK | 0600, S_IFLNK | 0777};
+	const mode_t modes[] = {S_IFREG | 0444, S_IFDIR | 0755, S_IFIFO | 0644, S_IFSOCK | 0600,
+	                        S_IFLNK | 0777};
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		CHECK_EQ(status_at(names[i]).st_mode, modes[i]);
 		CHECK_EQ(status_at(names[i]).st_uid, TEST_UID);

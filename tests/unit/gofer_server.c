@@ -119,7 +119,8 @@ static int create(const char *name, uint32_t mode, uint32_t access)
 {
 	begin(GOFER_CREATE);
 	put_name(root, name);
-	buf_put(&request, &(struct gofer_creation){mode, getuid(), getgid(), access}, sizeof(struct gofer_creation));
+	buf_put(&request, &(struct gofer_creation){mode, getuid(), getgid(), access},
+	        sizeof(struct gofer_creation));
 	buf_put_string(&request, "target");
 	return exchange();
 }
@@ -155,7 +156,8 @@ static void start_server(void)
 	roots[ROOT_DEVICE] = open("/dev/null", O_PATH);
 	int ends[2];
 	EXPECT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
-	config = (struct gofer_config){ends[0], roots, ROOT_COUNT, open("/proc/self/fd", O_PATH), open("/proc", O_PATH)};
+	config = (struct gofer_config){ends[0], roots, ROOT_COUNT, open("/proc/self/fd", O_PATH),
+	                               open("/proc", O_PATH)};
 	channel = ends[1];
 	pthread_t thread;
 	EXPECT(pthread_create(&thread, NULL, serve, &config) == 0);
