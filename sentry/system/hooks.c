@@ -6,6 +6,8 @@
 
 #include "base/alloc.h"
 #include "sentry/ipc/futex_lock.h"
+#include "sentry/ipc/namespace.h"
+#include "sentry/ipc/sysv.h"
 #include "sentry/system/scheduling.h"
 #include "sentry/system/seccomp.h"
 #include "sentry/system/sysctl.h"
@@ -20,8 +22,9 @@
 int system_boot(struct container *container)
 {
 	container->futexes = alloc_new(struct futex_table);
+	container->ipc = alloc_new(struct ipc_namespace);
 	container->sysctls = sysctls_create(container);
-	return container->futexes && container->sysctls ? 0 : -ENOMEM;
+	return container->futexes && container->ipc && container->sysctls ? 0 : -ENOMEM;
 }
 
 static struct task_system inherit(const struct task_system *parent)
@@ -49,7 +52,7 @@ int system_task_fork(struct task *child, struct task *parent, uint64_t clone_fla
 			parent && parent->process->system.huge_pages_disabled;
 		rlimit_watch_cpu(child->process);
 	}
-	return 0;
+	return clone_flags & CLONE_SYSVSEM ? sysv_share_undo_list(child, parent) : 0;
 }
 
 void system_task_leave_mm(struct task *task)
@@ -68,6 +71,7 @@ void system_task_exec(struct task *task, bool secure)
 void system_task_exit(struct task *task)
 {
 	cpu_alarms_clear(&task->system.cpu_alarms);
+	sysv_leave_undo_list(task);
 	seccomp_filter_put(take(task->system.seccomp_filter));
 }
 

@@ -1,0 +1,219 @@
+#include "sentry/ipc/sysv_semaphore.h"
+
+#include <sys/sem.h>
+
+#include "base/alloc.h"
+#include "sentry/ipc/namespace.h"
+#include "sentry/ipc/sysv.h"
+#include "sentry/task/process.h"
+
+/* The result of a request that can neither be made nor fail yet. */
+enum { REQUEST_WAITS = 1 };
+
+/* What the tasks that share it, by CLONE_SYSVSEM, undo when the last of them exits. */
+struct sem_undo_list {
+	struct ref ref;
+	struct tree undos; /* by the id of their set */
+};
+
+struct undo {
+	struct tree_node in_list;
+	struct list_link in_set;
+	struct sem_undo_list *list;
+	struct semaphore_set *set;
+	int16_t adjustments[];
+};
+
+/* Whoever changes the set makes the requests that this allows, so that none misses a value in passing. */
+struct request {
+	struct list_link link;
+	struct task *task;
+	const struct abi_sembuf *operations;
+	size_t count;
+	struct undo *undo;
+	const struct abi_sembuf *obstacle;
+	int result;
+};
+
+static int check_operation(const struct semaphore_set *set, const struct request *request,
+                           const struct abi_sembuf *operation)
+{
+	int value = set->semaphores[operation->index].value + operation->change;
+	if (operation->change == 0 ? value != 0 : value < 0)
+		return operation->flags & IPC_NOWAIT ? -EAGAIN : REQUEST_WAITS;
+	int adjustment = 0;
+	if (operation->flags & SEM_UNDO)
+		adjustment = request->undo->adjustments[operation->index] - operation->change;
+	return value > SEMAPHORE_VALUE_MAX || adjustment < INT16_MIN || adjustment > INT16_MAX ? -ERANGE : 0;
+}
+
+static void add_to_semaphore(struct semaphore_set *set, const struct request *request,
+                             const struct abi_sembuf *operation, int change)
+{
+	set->semaphores[operation->index].value += change;
+	if (operation->flags & SEM_UNDO)
+		request->undo->adjustments[operation->index] -= (int16_t)change;
+}
+
+/* Makes all of the operations or none. */
+static int try_request(struct semaphore_set *set, struct request *request)
+{
+	const struct abi_sembuf *operations = request->operations;
+	for (size_t i = 0; i < request->count; i++) {
+		int result = check_operation(set, request, &operations[i]);
+		if (result) {
+			request->obstacle = &operations[i];
+			while (i--)
+				add_to_semaphore(set, request, &operations[i], -operations[i].change);
+			return result;
+		}
+		add_to_semaphore(set, request, &operations[i], operations[i].change);
+	}
+	for (size_t i = 0; i < request->count; i++)
+		set->semaphores[operations[i].index].last_pid = request->task->process->pid;
+	set->operated_at = sysv_now();
+	return 0;
+}
+
+static void finish_request(struct request *request, int result)
+{
+	request->result = result;
+	list_remove(&request->link);
+	task_wake(request->task);
+}
+
+static void serve_waiting(struct semaphore_set *set)
+{
+	for (bool changed = true; changed;) {
+		changed = false;
+		list_for_each(request, &set->waiting, struct request, link) {
+			int result = try_request(set, request);
+			if (result != REQUEST_WAITS)
+				finish_request(request, result);
+			changed |= result == 0;
+		}
+	}
+}
+
+static struct sem_undo_list *undo_list_of(struct task *task)
+{
+	if (task->system.sem_undo)
+		return task->system.sem_undo;
+	/* This is not from the budget, so that a full budget does not stop threads from being made. */
+	struct sem_undo_list *list = alloc_new(struct sem_undo_list);
+	if (list)
+		ref_init(&list->ref);
+	task->system.sem_undo = list;
+	return list;
+}
+
+static struct undo *undo_of(struct task *task, struct semaphore_set *set)
+{
+	struct sem_undo_list *list = undo_list_of(task);
+	if (!list)
+		return NULL;
+	struct undo *undo =
+		tree_item(tree_find(&list->undos, (uint64_t)set->object.id), struct undo, in_list);
+	if (undo)
+		return undo;
+	undo = ipc_alloc(task->container->ipc, sizeof(*undo) + set->count * sizeof(*undo->adjustments));
+	if (!undo)
+		return NULL;
+	undo->list = list;
+	undo->set = set;
+	tree_insert(&list->undos, &undo->in_list, (uint64_t)set->object.id);
+	list_append(&set->undos, &undo->in_set);
+	return undo;
+}
+
+static void undo_free(struct undo *undo)
+{
+	tree_remove(&undo->list->undos, &undo->in_list);
+	list_remove(&undo->in_set);
+	ipc_free(undo);
+}
+
+int semaphore_set_operate(struct task *task, struct semaphore_set *set, const struct abi_sembuf *operations,
+                          size_t count, int64_t deadline)
+{
+	struct request request = {.task = task, .operations = operations, .count = count};
+	for (size_t i = 0; i < count && !request.undo; i++)
+		if ((operations[i].flags & SEM_UNDO) && !(request.undo = undo_of(task, set)))
+			return -ENOMEM;
+	request.result = try_request(set, &request);
+	if (request.result == 0)
+		serve_waiting(set);
+	if (request.result != REQUEST_WAITS)
+		return request.result;
+
+	list_append(&set->waiting, &request.link);
+	int error = 0;
+	while (request.result == REQUEST_WAITS && !error)
+		error = task_block(task, deadline);
+	list_remove(&request.link);
+	if (request.result != REQUEST_WAITS)
+		return request.result;
+	return error == -ETIMEDOUT ? -EAGAIN : error;
+}
+
+void semaphore_set_assign(struct task *task, struct semaphore_set *set, unsigned first, unsigned count,
+                          const uint16_t *values)
+{
+	for (unsigned i = 0; i < count; i++)
+		set->semaphores[first + i] = (struct semaphore){values[i], task->process->pid};
+	list_for_each(undo, &set->undos, struct undo, in_set)
+		memset(&undo->adjustments[first], 0, count * sizeof(*undo->adjustments));
+	set->object.changed_at = sysv_now();
+	serve_waiting(set);
+}
+
+int semaphore_set_count_waiting(const struct semaphore_set *set, unsigned index, bool for_zero)
+{
+	int count = 0;
+	list_for_each(request, &set->waiting, struct request, link)
+		count += request->obstacle->index == index && (request->obstacle->change == 0) == for_zero;
+	return count;
+}
+
+void semaphore_set_destroy(struct container *container, struct semaphore_set *set)
+{
+	list_for_each(request, &set->waiting, struct request, link)
+		finish_request(request, -EIDRM);
+	list_for_each(undo, &set->undos, struct undo, in_set)
+		undo_free(undo);
+	container->ipc->semaphores -= set->count;
+	sysv_remove(&container->ipc->semaphore_sets, &set->object);
+	ipc_free(set);
+}
+
+int sysv_share_undo_list(struct task *child, struct task *parent)
+{
+	struct sem_undo_list *list = undo_list_of(parent);
+	if (!list)
+		return -ENOMEM;
+	ref_get(&list->ref);
+	child->system.sem_undo = list;
+	return 0;
+}
+
+static void apply_undo(struct undo *undo, int pid)
+{
+	struct semaphore_set *set = undo->set;
+	for (unsigned i = 0; i < set->count; i++) {
+		int value = set->semaphores[i].value + undo->adjustments[i];
+		if (undo->adjustments[i])
+			set->semaphores[i] = (struct semaphore){MAX(MIN(value, SEMAPHORE_VALUE_MAX), 0), pid};
+	}
+	undo_free(undo);
+	serve_waiting(set);
+}
+
+void sysv_leave_undo_list(struct task *task)
+{
+	struct sem_undo_list *list = take(task->system.sem_undo);
+	if (!list || !ref_put(&list->ref))
+		return;
+	while (list->undos.count)
+		apply_undo(tree_item(tree_first(&list->undos), struct undo, in_list), task->process->pid);
+	alloc_free(list);
+}
