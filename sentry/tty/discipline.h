@@ -23,6 +23,7 @@ struct discipline {
 	bool packet_mode;
 	uint8_t packet_status; /* TIOCPKT_ bits that the master has yet to read */
 
+	bool keyboard_stopped;   /* by tcflow at the master */
 	struct byte_queue typed; /* waits for room in `input` */
 	struct {
 		uint8_t characters[DISCIPLINE_INPUT_SIZE];
@@ -59,6 +60,7 @@ static inline bool discipline_is_canonical(const struct discipline *discipline)
 /* The keyboard's side. Both return a count, -EAGAIN or -EFAULT. */
 must_check long discipline_type(struct discipline *discipline, struct io *io);
 must_check long discipline_display(struct discipline *discipline, struct io *io);
+bool discipline_is_typable(const struct discipline *discipline);
 size_t discipline_displayable(const struct discipline *discipline);
 
 /* Types one key, or drops it if there is no room. */

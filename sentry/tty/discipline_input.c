@@ -179,18 +179,24 @@ void discipline_type_key(struct discipline *discipline, uint8_t key)
 	discipline_digest(discipline);
 }
 
+bool discipline_is_typable(const struct discipline *discipline)
+{
+	return !discipline->keyboard_stopped && byte_queue_room(&discipline->typed);
+}
+
 long discipline_type(struct discipline *discipline, struct io *io)
 {
-	if (!byte_queue_room(&discipline->typed))
-		return -EAGAIN;
-
-	uint8_t chunk[TYPE_CHUNK];
-	long taken = io_take(io, chunk, MIN(sizeof(chunk), byte_queue_room(&discipline->typed)));
-	if (taken > 0) {
+	long total = 0;
+	while (io->left && discipline_is_typable(discipline)) {
+		uint8_t chunk[TYPE_CHUNK];
+		long taken = io_take(io, chunk, MIN(sizeof(chunk), byte_queue_room(&discipline->typed)));
+		if (taken < 0)
+			return total ? total : taken;
 		byte_queue_put(&discipline->typed, chunk, (size_t)taken);
 		discipline_digest(discipline);
+		total += taken;
 	}
-	return taken;
+	return total ? total : -EAGAIN;
 }
 
 size_t discipline_consumable(const struct discipline *discipline)
