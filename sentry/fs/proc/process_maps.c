@@ -1,0 +1,200 @@
+/*
+ * /proc/PID/maps, smaps and smaps_rollup. The host tells only how much of a whole address space is resident,
+ * so smaps shares that out among the regions by their sizes: its totals are measured, its lines are
+ * estimates.
+ */
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "base/checked.h"
+#include "sentry/fs/proc/entries.h"
+#include "sentry/fs/proc/memory_use.h"
+#include "sentry/mm/mm.h"
+#include "sentry/vfs/fs_context.h"
+
+enum { NAME_COLUMN = 73 };
+
+#define for_each_region(region, mm)                                       \
+	for (const struct region *region = mm_region_from(mm, 0); region; \
+	     region = mm_region_from(mm, region->end))
+
+static void put_range(struct buf *out, const struct region *region, bool has_name)
+{
+	static const struct attributes anonymous;
+	const struct attributes *file = region->file ? &file_inode(region->file)->attributes : &anonymous;
+	size_t line_start = out->size;
+	buf_printf(out, "%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", region->start, region->end,
+	           region->protection & PROT_READ ? 'r' : '-', region->protection & PROT_WRITE ? 'w' : '-',
+	           region->protection & PROT_EXEC ? 'x' : '-', region->flags & REGION_SHARED ? 's' : 'p',
+	           region->file || region->memory ? region->offset : 0, major(file->device),
+	           minor(file->device), file->number);
+	if (has_name)
+		buf_printf(out, "%*s", (int)MAX(NAME_COLUMN - (int)(out->size - line_start), 1), "");
+}
+
+/* A file's name must not be able to forge a line. */
+static void put_file_name(struct buf *out, const struct file *file, const struct task *caller)
+{
+	auto_buf struct buf name = buf_growing(SYNTHETIC_CONTENT_MAX);
+	path_describe(&file->path, &caller->fs->root, &name);
+	for (const char *text = buf_text(&name); *text;) {
+		size_t length = strcspn(text, "\n");
+		buf_put(out, text, length);
+		text += length;
+		if (*text) {
+			buf_put_text(out, "\\012");
+			text++;
+		}
+	}
+}
+
+static const char *anonymous_name(const struct region *region)
+{
+	if (region->flags & REGION_SHARED)
+		return "/dev/zero (deleted)";
+	if (region->flags & REGION_STACK)
+		return "[stack]";
+	return region->flags & REGION_HEAP ? "[heap]" : "";
+}
+
+static void put_region(struct buf *out, const struct region *region, const struct task *caller)
+{
+	const char *name = anonymous_name(region);
+	put_range(out, region, region->file || *name);
+	if (region->file)
+		put_file_name(out, region->file, caller);
+	else
+		buf_put_text(out, name);
+	buf_put_u8(out, '\n');
+}
+
+/* It lies above all of the guest's own regions, and is not among them. */
+static struct region put_vdso(struct buf *out)
+{
+	struct region vdso = {.start = platform_vdso().raw, .protection = PROT_READ | PROT_EXEC};
+	vdso.end = vdso.start + align_up(platform_vdso_size(), PAGE_BYTES);
+	put_range(out, &vdso, true);
+	buf_put_text(out, "[vdso]\n");
+	return vdso;
+}
+
+int show_maps(const struct query *query, struct buf *out)
+{
+	const struct mm *mm = query->target->mm;
+	if (!mm)
+		return 0;
+	for_each_region(region, mm) put_region(out, region, query->caller);
+	put_vdso(out);
+	return 0;
+}
+
+static uint64_t *kind_of(struct memory_use *use, const struct region *region)
+{
+	if (region->flags & REGION_SHARED)
+		return &use->shared;
+	return region->file && !(region->protection & PROT_WRITE) ? &use->file : &use->anonymous;
+}
+
+/* Takes a region's share out of the resident bytes and the mapped bytes that remain. */
+static struct memory_use take_share(const struct region *region, struct memory_use *resident,
+                                    struct memory_use *mapped)
+{
+	struct memory_use share = {0};
+	if (region->protection == PROT_NONE)
+		return share;
+	uint64_t size = region->end - region->start;
+	uint64_t *resident_left = kind_of(resident, region), *mapped_left = kind_of(mapped, region);
+	uint64_t bytes = (uint64_t)((unsigned __int128)*resident_left * size / *mapped_left);
+	bytes = region->flags & REGION_LOCKED ? size : MIN(align_down(bytes, PAGE_BYTES), size);
+	*resident_left -= MIN(bytes, *resident_left);
+	*mapped_left -= size;
+	*kind_of(&share, region) = bytes;
+	return share;
+}
+
+static void put_residence(struct buf *out, const struct memory_use *use, uint64_t locked)
+{
+	put_size_line(out, "Rss:", memory_resident(use));
+	put_size_line(out, "Pss:", memory_resident(use));
+	put_size_line(out, "Shared_Clean:", use->file);
+	put_size_line(out, "Shared_Dirty:", use->shared);
+	put_size_line(out, "Private_Clean:", 0);
+	put_size_line(out, "Private_Dirty:", use->anonymous);
+	put_size_line(out, "Referenced:", memory_resident(use));
+	put_size_line(out, "Anonymous:", use->anonymous);
+	put_size_line(out, "AnonHugePages:", 0);
+	put_size_line(out, "Swap:", use->swapped);
+	put_size_line(out, "SwapPss:", use->swapped);
+	put_size_line(out, "Locked:", locked);
+}
+
+static void put_details(struct buf *out, const struct region *region, const struct memory_use *share)
+{
+	const struct {
+		const char *name;
+		bool is_set;
+	} flags[] = {
+		{"rd", region->protection & PROT_READ},
+		{"wr", region->protection & PROT_WRITE},
+		{"ex", region->protection & PROT_EXEC},
+		{"sh", region->flags & REGION_SHARED},
+		{"mr", true},
+		{"mw", region->flags & REGION_MAY_WRITE},
+		{"me", region->flags & REGION_MAY_EXECUTE},
+		{"ms", region->flags & REGION_SHARED},
+		{"gd", region->flags & (REGION_GROWS_DOWN | REGION_STACK)},
+		{"lo", region->flags & REGION_LOCKED},
+		{"dc", region->flags & REGION_DONT_FORK},
+		{"wf", region->flags & REGION_WIPE_ON_FORK},
+	};
+	put_size_line(out, "Size:", region->end - region->start);
+	put_size_line(out, "KernelPageSize:", PAGE_BYTES);
+	put_size_line(out, "MMUPageSize:", PAGE_BYTES);
+	put_residence(out, share, region->flags & REGION_LOCKED ? memory_resident(share) : 0);
+	buf_put_text(out, "VmFlags: ");
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		if (flags[i].is_set)
+			buf_printf(out, "%s ", flags[i].name);
+	buf_put_u8(out, '\n');
+}
+
+/* The subject may have run a set-id program while the host was asked. */
+static const struct mm *measure(const struct query *query, struct memory_use *resident)
+{
+	*resident = task_memory_use(query->target);
+	const struct task *task = query->target;
+	return task_may_inspect(query->caller, task, true) ? task->mm : NULL;
+}
+
+int show_smaps(const struct query *query, struct buf *out)
+{
+	struct memory_use resident, mapped = {0};
+	const struct mm *mm = measure(query, &resident);
+	if (!mm)
+		return 0;
+	for_each_region(region, mm) * kind_of(&mapped, region) +=
+		region->protection == PROT_NONE ? 0 : region->end - region->start;
+
+	for_each_region(region, mm)
+	{
+		struct memory_use share = take_share(region, &resident, &mapped);
+		put_region(out, region, query->caller);
+		put_details(out, region, &share);
+	}
+	struct region vdso = put_vdso(out);
+	put_details(out, &vdso, &(struct memory_use){0});
+	return 0;
+}
+
+int show_smaps_rollup(const struct query *query, struct buf *out)
+{
+	struct memory_use resident;
+	const struct mm *mm = measure(query, &resident);
+	const struct region *first = mm ? mm_region_from(mm, 0) : NULL;
+	if (!first)
+		return -ESRCH;
+	put_range(out, &(struct region){.start = first->start, .end = GUEST_ADDRESS_END}, true);
+	buf_put_text(out, "[rollup]\n");
+	put_residence(out, &resident, mm->locked_bytes);
+	return 0;
+}

@@ -1,0 +1,12 @@
+/* /proc: the sandbox's own processes and limits, in the formats of Linux. It shows nothing of the host's. */
+#pragma once
+
+#include "sentry/vfs/filesystem.h"
+
+struct file;
+struct process;
+
+filesystem_constructor procfs_create;
+
+/* The process whose /proc/PID directory the file is, or NULL. Gives no reference. */
+struct process *procfs_process_of(struct file *file);
