@@ -1,9 +1,11 @@
 /* The syscalls that send signals. Signal 0 goes through every check, and is then not sent. */
+#include "sentry/fs/proc/procfs.h"
 #include "sentry/mm/guest.h"
 #include "sentry/syscalls/handlers.h"
 #include "sentry/task/pidfd.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/process.h"
+#include "sentry/vfs/fd_table.h"
 
 enum scope { SCOPE_THREAD, SCOPE_PROCESS, SCOPE_MEMBER };
 
@@ -120,13 +122,24 @@ long sys_rt_tgsigqueueinfo(struct task *task, int pid, int tid, int signal, stru
 	return send_to_thread(task, pid, tid, &info);
 }
 
+/* For this call alone, a folder of /proc does as well as a pidfd. */
+static int resolve_target(struct task *task, int fd, struct pidfd_target *target)
+{
+	struct file *file = fd_table_peek(task->files, fd);
+	struct process *process = file ? procfs_process_of(file) : NULL;
+	if (!process)
+		return pidfd_resolve(task, fd, target);
+	*target = (struct pidfd_target){.task = process->leader};
+	return 0;
+}
+
 long sys_pidfd_send_signal(struct task *task, int fd, int signal, struct uaddr details, unsigned flags)
 {
 	if ((flags & ~(unsigned)(PIDFD_TO_THREAD | PIDFD_TO_PROCESS | PIDFD_TO_GROUP)) ||
 	    (flags & (flags - 1)))
 		return -EINVAL;
 	struct pidfd_target target;
-	int error = pidfd_resolve(task, fd, &target);
+	int error = resolve_target(task, fd, &target);
 	if (error)
 		return error;
 	if (!flags)

@@ -1,5 +1,6 @@
 #include "sentry/task/clone.h"
 
+#include "sentry/ipc/sysv.h"
 #include "sentry/mm/guest.h"
 #include "sentry/mm/mm.h"
 #include "sentry/signal/actions.h"
@@ -230,6 +231,8 @@ int task_unshare(struct task *task, uint64_t flags)
 	int error = flags & CLONE_FILES ? fd_table_unshare(task) : 0;
 	if (error)
 		return error;
+	if (flags & CLONE_SYSVSEM)
+		sysv_leave_undo_list(task);
 	fs_context_put(task->fs);
 	task->fs = take(fs);
 	return 0;

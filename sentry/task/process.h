@@ -58,7 +58,7 @@ struct process {
 	struct task *execing; /* the thread that waits in execve for the others to end */
 	uint64_t exec_count, parent_exec_count;
 	struct space *space;     /* whose CPU time is its own: NULL in another's memory, and at its end */
-	struct usage past_usage; /* in the spaces that it has left */
+	struct usage past_usage; /* all but what its present space has yet to tell */
 	void (*exited)(struct process *process, int status, void *argument);
 	void *exited_argument;
 };

@@ -140,6 +140,7 @@ void task_kill(struct task *task, int status)
 
 void task_park(struct task *task)
 {
+	task->process->past_usage.voluntary_switches++;
 	task->blocked = true;
 	sched_park();
 	task->blocked = false;
