@@ -20,7 +20,7 @@ static void give_up(struct timer *timer)
 	worker_stop_awaiting(&container_of(timer, struct birth, patience)->child->awaited);
 }
 
-/* Only a ticket presented to a notary proves that there is a child, and says which thread it is. */
+/* Only a ticket presented to the notary proves that there is a child, and says which thread it is. */
 static int await_birth(struct context *child)
 {
 	struct birth birth = {.patience.fire = give_up, .child = child};

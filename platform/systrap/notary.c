@@ -21,7 +21,7 @@
 
 static int listener;
 
-/* Guards the table and every warrant. A notary takes a warrant's `in_use` only while it holds this. */
+/* Guards the table and every warrant. The notary takes a warrant's `in_use` only while it holds this. */
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct hash warrants;
 
@@ -152,17 +152,14 @@ static _Noreturn void *serve(void *unused)
 	}
 }
 
-int notary_start(int fd, unsigned count)
+int notary_start(void)
 {
-	listener = fd;
-	int result = 0;
-	for (unsigned i = 0; i < count && result == 0; i++)
-		result = host_thread_start(serve, NULL);
-	return result;
+	return host_thread_start(serve, NULL);
 }
 
-void notary_prepare_listener(int fd)
+void notary_prepare(int fd)
 {
+	listener = fd;
 	/* Hosts before 6.6 refuse this, and only switch more slowly. */
 	ioctl(fd, SECCOMP_IOCTL_NOTIF_SET_FLAGS, SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP);
 }

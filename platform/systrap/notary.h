@@ -1,8 +1,8 @@
 /*
- * The notaries: threads that answer the stubs' seccomp notifications. A host call continues only if its
+ * The notary: the thread that answers the stubs' seccomp notifications. A host call continues only if its
  * thread, its number and all six registers equal the next outstanding order. Any other call kills the
- * process. They run without the kernel lock, so that the host can switch to one and back on the stub's own
- * CPU.
+ * process. It runs without the kernel lock, so that the host can switch to it and back on the stub's own CPU.
+ * There is one, because the host wakes every waiting thread for each notification.
  */
 #pragma once
 
@@ -27,14 +27,13 @@ struct warrant {
 	struct warranted_call calls[SLOT_ORDERS];
 	size_t count;
 	size_t used;
-	pthread_mutex_t in_use; /* held while a notary hands over a file */
+	pthread_mutex_t in_use; /* held while the notary hands over a file */
 };
 
-/* Call it before the Sentry is confined. */
-void notary_prepare_listener(int listener);
+/* Takes the listener. Call it before the Sentry is confined. */
+void notary_prepare(int listener);
 
-/* Starts the threads. They keep `listener` for good. */
-must_check int notary_start(int listener, unsigned count);
+must_check int notary_start(void);
 
 /* For the zygote, whose id is known. */
 void notary_enrol(struct warrant *warrant, int tid);

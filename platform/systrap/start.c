@@ -26,7 +26,6 @@ enum {
 	FPU_FEATURES = 0xe7, /* x87, SSE, AVX and AVX-512 */
 	FPU_LEGACY_AND_HEADER = 576,
 	CPUID_XSAVE_LEAF = 0xd,
-	NOTARIES_MAX = 4,
 	ZYGOTE_STACK_LIMIT = 1 << 20,
 	ZYGOTE_FILES = 3,
 };
@@ -36,8 +35,6 @@ extern const char stub_image_start[], stub_image_end[];
 struct published *systrap_published;
 
 static size_t fpu_size;
-static unsigned cpu_count;
-static int listener;
 static struct context *zygote;
 static struct host_watch deaths;
 
@@ -163,10 +160,10 @@ static int take_listener(void)
 	auto_close int process = (int)syscall(SYS_pidfd_open, zygote->tid, 0);
 	if (process < 0)
 		return host_errno();
-	listener = (int)syscall(SYS_pidfd_getfd, process, STUB_LISTENER_FD, 0);
+	int listener = (int)syscall(SYS_pidfd_getfd, process, STUB_LISTENER_FD, 0);
 	if (listener < 0)
 		return host_errno();
-	notary_prepare_listener(listener);
+	notary_prepare(listener);
 	return 0;
 }
 
@@ -214,7 +211,7 @@ int platform_start(const struct platform_options *options, const char **step)
 		return error;
 	systrap_published = published;
 	memcpy(systrap_published->prefetch, options->prefetch, sizeof(options->prefetch));
-	cpu_count = workers_prepare(bells, published, options->never_spin);
+	workers_prepare(bells, published, options->never_spin);
 	if (fails(survey_processor(published), "using the processor's FSGSBASE and XSAVE", &error, step) ||
 	    fails(watch_deaths(), "watching for events", &error, step) ||
 	    fails(launch_zygote(bells, bells_file->fd, published_file->fd),
@@ -228,7 +225,7 @@ int platform_start(const struct platform_options *options, const char **step)
 void platform_run(void (*body)(void *argument), void *argument)
 {
 	host_thread_prefer_latency();
-	INVARIANT(notary_start(listener, MIN(cpu_count, NOTARIES_MAX)) == 0);
+	INVARIANT(notary_start() == 0);
 	zygote_adopt(zygote);
 	INVARIANT(sched_spawn(body, argument));
 	workers_run();

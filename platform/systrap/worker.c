@@ -313,14 +313,13 @@ static void work(struct worker *worker)
 	}
 }
 
-unsigned workers_prepare(struct bells *shared_bells, struct published *shared_page, bool never_spin)
+void workers_prepare(struct bells *shared_bells, struct published *shared_page, bool never_spin)
 {
 	bells = shared_bells;
 	published = shared_page;
 	general_station.bell = &bells->general;
 	cpu_count = host_thread_survey_cpus();
 	may_poll = !never_spin;
-	return cpu_count;
 }
 
 void workers_run(void)

@@ -24,8 +24,8 @@ struct chore {
 	void (*run)(struct chore *chore);
 };
 
-/* Call it before the Sentry is confined. Returns the number of CPUs. */
-unsigned workers_prepare(struct bells *bells, struct published *published, bool never_spin);
+/* Call it before the Sentry is confined. */
+void workers_prepare(struct bells *bells, struct published *published, bool never_spin);
 
 /* Makes the calling thread the first worker. */
 _Noreturn void workers_run(void);

@@ -1,0 +1,166 @@
+/* Syscall instructions that run often. The sandbox patches them, and a program must not be able to tell by
+ * running. */
+#include <asm/prctl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+
+#include "tests/syscalls/harness.h"
+
+enum { HOT = 500, THREADS = 4 };
+
+/* Each makes the syscall whose number is its last argument, and differs in the instructions that follow. */
+typedef long site_function(long first, long second, long third, long number);
+site_function site_then_compare, site_then_return, site_then_move, site_then_branch, site_in_page_of_its_own;
+
+/* These two go to the instruction after a syscall without making it, and return `value`. */
+long skip_to_compare(long value), skip_to_return(long value);
+
+/* Makes getpid with the carry flag set, and returns the flag. */
+long carry_after_call(void);
+
+extern const char after_compare_site[];
+
+__asm__(".text\n"
+        "site_then_compare: mov %rcx, %rax; syscall\n"
+        "after_compare_site: cmp $-4096, %rax; ret\n"
+        "site_then_return: mov %rcx, %rax; syscall\n"
+        "1: ret; nopl 0(%rax)\n"
+        "site_then_move: mov %rcx, %rax; syscall; mov %eax, %edx; movslq %edx, %rax; ret\n"
+        "site_then_branch: mov %rcx, %rax; syscall; test %eax, %eax; js 2f; ret\n"
+        "2: mov $-1, %rax; ret\n"
+        "skip_to_compare: mov %rdi, %rax; jmp after_compare_site\n"
+        "skip_to_return: mov %rdi, %rax; jmp 1b\n"
+        "carry_after_call: mov $39, %eax; stc; syscall; mov $0, %eax; adc %eax, %eax; ret\n"
+        ".balign 4096\n"
+        "site_in_page_of_its_own: mov %rcx, %rax; syscall; cmp $-4096, %rax; ret\n"
+        ".balign 4096\n");
+
+static void heat(site_function *site)
+{
+	for (long i = 0, pid = getpid(); i < HOT; i++)
+		CHECK_EQ(site(0, 0, 0, SYS_getpid), pid);
+}
+
+TEST(one_site_carries_many_calls)
+{
+	site_function *const sites[] = {site_then_compare, site_then_return, site_then_move,
+	                                site_then_branch};
+	for (size_t i = 0; i < ARRAY_SIZE(sites); i++) {
+		heat(sites[i]);
+		CHECK_EQ(sites[i](0, 0, 0, SYS_getppid), getppid());
+		CHECK_EQ(sites[i](-1, 0, 0, SYS_close), sites[i] == site_then_branch ? -1 : -EBADF);
+		CHECK_EXITS(SPAWN(heat(sites[i])), 0);
+	}
+	for (int i = 0; i < HOT; i++)
+		CHECK_EQ(carry_after_call(), 1);
+}
+
+TEST(code_may_jump_to_the_instruction_after_a_site)
+{
+	heat(site_then_compare);
+	heat(site_then_return);
+	for (long i = 0; i < HOT; i++) {
+		CHECK_EQ(skip_to_compare(i), i);
+		CHECK_EQ(skip_to_return(i), i);
+	}
+	heat(site_then_compare);
+}
+
+static void *heat_all(void *unused)
+{
+	heat(site_then_compare);
+	heat(site_then_return);
+	heat(site_then_move);
+	heat(site_then_branch);
+	return NULL;
+}
+
+static atomic_int sleeper;
+
+static void *read_one_byte(void *fd)
+{
+	char byte;
+	sleeper = gettid();
+	CHECK_EQ(site_then_compare(*(int *)fd, (long)&byte, 1, SYS_read), 1);
+	return NULL;
+}
+
+static pthread_t start_sleeper(int *fd)
+{
+	pthread_t thread;
+	CHECK_EQ(pthread_create(&thread, NULL, read_one_byte, fd), 0);
+	while (!sleeper)
+		sleep_ms(1);
+	wait_until_asleep(sleeper);
+	return thread;
+}
+
+TEST(threads_may_run_and_sleep_in_a_site_as_it_gets_hot)
+{
+	int ends[2];
+	pthread_t threads[THREADS + 1];
+	OK(pipe(ends));
+	threads[THREADS] = start_sleeper(&ends[0]);
+	for (int i = 0; i < THREADS; i++)
+		CHECK_EQ(pthread_create(&threads[i], NULL, heat_all, NULL), 0);
+	for (int i = 0; i < THREADS; i++)
+		CHECK_EQ(pthread_join(threads[i], NULL), 0);
+	OK(write(ends[1], "", 1));
+	CHECK_EQ(pthread_join(threads[THREADS], NULL), 0);
+}
+
+static atomic_long interrupted_at;
+
+static void note_place(int signal, siginfo_t *info, void *context)
+{
+	interrupted_at = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
+TEST(a_handler_sees_the_original_address)
+{
+	struct sigaction action = {.sa_sigaction = note_place, .sa_flags = SA_SIGINFO | SA_RESTART};
+	OK(sigaction(SIGUSR1, &action, NULL));
+	for (int i = 0; i < HOT; i++) {
+		CHECK_EQ(site_then_compare(getpid(), SIGUSR1, 0, SYS_kill), 0);
+		CHECK_EQ(atomic_exchange(&interrupted_at, 0), after_compare_site);
+	}
+
+	int ends[2];
+	OK(pipe(ends));
+	pthread_t thread = start_sleeper(&ends[0]);
+	CHECK_EQ(pthread_kill(thread, SIGUSR1), 0);
+	while (!interrupted_at)
+		sleep_ms(1);
+	CHECK_EQ(interrupted_at, after_compare_site - 2);
+	OK(write(ends[1], "", 1));
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
+TEST(a_program_may_use_gs)
+{
+	static long words[512] = {1234};
+	long seen = -1;
+	heat(site_then_compare);
+	OK(syscall(SYS_arch_prctl, ARCH_GET_GS, &seen));
+	CHECK_EQ(seen, 0);
+	OK(syscall(SYS_arch_prctl, ARCH_SET_GS, words));
+	heat(site_then_compare);
+	__asm__ volatile("mov %%gs:0, %0" : "=r"(seen));
+	CHECK_EQ(seen, 1234);
+	for (size_t i = 1; i < ARRAY_SIZE(words); i++)
+		CHECK_EQ(words[i], 0);
+}
+
+TEST(code_that_is_made_writable_has_its_own_bytes)
+{
+	uint8_t *code = (uint8_t *)site_in_page_of_its_own;
+	uint8_t before[16];
+	memcpy(before, code, sizeof(before));
+	heat(site_in_page_of_its_own);
+	OK(mprotect(code, TEST_PAGE, PROT_READ | PROT_WRITE | PROT_EXEC));
+	CHECK_MEM(code, before, sizeof(before));
+	heat(site_in_page_of_its_own);
+	CHECK_MEM(code, before, sizeof(before));
+}
