@@ -125,6 +125,14 @@ uint64_t context_ip(struct context *context);
 /* The CPU time of this context since it was created. Only the fiber that drives it may ask. Can wait. */
 must_check int context_cpu_time(struct context *context, struct cpu_time *time);
 
+struct memory_usage {
+	uint64_t peak_resident_bytes;        /* of the space */
+	uint64_t minor_faults, major_faults; /* of the host thread */
+};
+
+/* Costs an order. Only the fiber that drives the context may ask. Can wait. */
+must_check int context_memory_usage(struct context *context, struct memory_usage *usage);
+
 /* The host thread's id in the Sentry's PID namespace, and the host CPU that it last stopped on. */
 int context_host_tid(const struct context *context);
 unsigned context_host_cpu(const struct context *context);
@@ -146,6 +154,10 @@ void context_save_fpu_later(struct context *context, struct uaddr to);
 void context_load_fpu_later(struct context *context, struct uaddr from, bool legacy_only);
 void context_reset_fpu_later(struct context *context);
 void context_set_fpu_later(struct context *context, const void *state);
+
+/* Has those take effect now. A write that cannot be queued overtakes them, so call it before one near them.
+ */
+void context_finish_fpu_work(struct context *context);
 
 /* Guest memory through a context, which is faster than through its space. These never wait. */
 

@@ -10,5 +10,6 @@ enum { PREFETCH_NONE, PREFETCH_STRING, PREFETCH_FIXED, PREFETCH_COUNTED, PREFETC
 struct prefetch {
 	uint8_t kind;
 	uint8_t argument; /* holds the address; for PREFETCH_COUNTED the next one holds the size */
-	uint16_t size;    /* for PREFETCH_FIXED, and for PREFETCH_STACK, which starts at the stack pointer */
+	uint16_t size; /* for PREFETCH_FIXED. PREFETCH_STACK takes that much at the stack pointer, and vector
+	                  state */
 };

@@ -1,6 +1,5 @@
 /* Making and ending host threads and processes. A thread that is released is kept for the next one. */
 #include <limits.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include "platform/systrap/filter.h"
@@ -107,39 +106,6 @@ static int start_thread(struct context *sibling, struct context **out)
 	return 0;
 }
 
-static int read_thread_time(struct context *context, struct cpu_time *time)
-{
-	struct warranted_call call = {
-		{SYS_getrusage, {RUSAGE_THREAD, context->slot_address + SLOT_WINDOW_OFFSET}}, -1};
-	long result = context_call(context, &call, 1);
-	if (result < 0)
-		return (int)result;
-	struct rusage usage;
-	memcpy(&usage, slot_window(context->slot), sizeof(usage));
-	*time = (struct cpu_time){
-		(uint32_t)usage.ru_utime.tv_sec * NS_PER_SECOND +
-			(uint32_t)usage.ru_utime.tv_usec * NS_PER_US,
-		(uint32_t)usage.ru_stime.tv_sec * NS_PER_SECOND +
-			(uint32_t)usage.ru_stime.tv_usec * NS_PER_US,
-	};
-	return 0;
-}
-
-int context_cpu_time(struct context *context, struct cpu_time *time)
-{
-	if (context->space->contexts.count == 1) {
-		*time = space_cpu_time(context->space);
-		return 0;
-	}
-	struct cpu_time now;
-	int result = read_thread_time(context, &now);
-	if (result < 0)
-		return result;
-	time->user_ns = MAX(now.user_ns - context->time_before.user_ns, 0);
-	time->system_ns = MAX(now.system_ns - context->time_before.system_ns, 0);
-	return 0;
-}
-
 int context_create(struct context *sibling, struct context **out)
 {
 	uint8_t fpu[FPU_STATE_MAX];
@@ -156,13 +122,6 @@ int context_create(struct context *sibling, struct context **out)
 	context->interrupt_wanted = context->fpu_failed = false;
 	*out = context;
 	return 0;
-}
-
-void context_begin_cpu_time(struct context *context)
-{
-	context->time_before_unknown = false;
-	ignore_result(
-		read_thread_time(context, &context->time_before)); /* a lost context says so when it runs */
 }
 
 static void order_exit(struct context *context)

@@ -148,6 +148,7 @@ struct published {
 	_Atomic uint32_t cores_suffice; /* no guest thread has to wait for a core */
 	_Alignas(64) uint64_t fpu_features;
 	uint64_t host_vdso[VDSO_FUNCTIONS]; /* the host's functions; 0 for one that it lacks */
+	uint32_t fpu_size;
 	uint32_t has_rdpid;
 	struct prefetch prefetch[SYSCALL_NUMBERS][PREFETCHES_PER_CALL];
 };

@@ -34,7 +34,6 @@ extern const char stub_image_start[], stub_image_end[];
 
 struct published *systrap_published;
 
-static size_t fpu_size;
 static struct context *zygote;
 static struct host_watch deaths;
 
@@ -49,10 +48,10 @@ static int survey_processor(struct published *published)
 	/* Components lie in the order of their numbers, and CPUID is slow in a virtual machine. */
 	unsigned last = 63 - (unsigned)__builtin_clzll(published->fpu_features);
 	__cpuid_count(CPUID_XSAVE_LEAF, last, a, b, c, d);
-	fpu_size = last < 2 ? FPU_LEGACY_AND_HEADER : (size_t)b + a;
+	published->fpu_size = last < 2 ? FPU_LEGACY_AND_HEADER : b + a;
 	__cpuid_count(7, 0, a, b, c, d);
 	published->has_rdpid = (c & bit_RDPID) != 0;
-	return fpu_size <= FPU_STATE_MAX ? 0 : -ENOTSUP;
+	return published->fpu_size <= FPU_STATE_MAX ? 0 : -ENOTSUP;
 }
 
 static int share_pages(size_t size, unsigned seals, struct host_file **file, void **pages)
@@ -248,7 +247,7 @@ struct uaddr platform_fast_entry(void)
 
 size_t platform_fpu_size(void)
 {
-	return fpu_size;
+	return systrap_published->fpu_size;
 }
 
 uint64_t platform_fpu_features(void)

@@ -86,7 +86,7 @@ must_check int context_receive(struct context *context, struct slot_line *post);
 /* Sends a command other than a resumption, and waits until it is done. */
 must_check int context_ask(struct context *context, uint32_t command, struct slot_line *answer);
 
-/* In clone.c. */
+/* In usage.c. */
 
 /* Starts the CPU time of a context whose host thread has had an earlier user. Can wait. */
 void context_begin_cpu_time(struct context *context);

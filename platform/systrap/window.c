@@ -156,6 +156,13 @@ static void queue_fpu_work(struct context *context, struct queue_entry entry)
 	append(context, entry);
 }
 
+void context_finish_fpu_work(struct context *context)
+{
+	for (size_t i = 0; i < context->queued_count; i++)
+		if (context->queued[i].kind != QUEUE_WRITE)
+			ignore_result(context_call(context, NULL, 0));
+}
+
 void context_save_fpu_later(struct context *context, struct uaddr to)
 {
 	queue_fpu_work(context, (struct queue_entry){to.raw, 0, QUEUE_SAVE_FPU});

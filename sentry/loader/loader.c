@@ -1,5 +1,7 @@
 #include "sentry/loader/loader.h"
 
+#include <unistd.h>
+
 #include "sentry/identity/creds.h"
 #include "sentry/loader/layout.h"
 #include "sentry/loader/script.h"
@@ -145,6 +147,7 @@ int loader_load(struct task *task, const struct load_request *request, struct im
 		result = layout_build(task, &image, &elf, elf.interpreter ? &interpreter : NULL, &contents);
 	if (result < 0)
 		return result == -ESRCH ? -ENOMEM : result;
+	image.mm->dumpable = !image.secure && inode_permit(file_inode(program.file), task->creds, R_OK) == 0;
 	image.mm->executable = take(program.file);
 	*out = image;
 	image = (struct image){0};

@@ -233,7 +233,7 @@ void patch_forget(struct mm *mm, uint64_t start, uint64_t end)
 void patch_disable(struct mm *mm, struct context *context)
 {
 	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
-	if (!patches_of(mm))
+	if (!patches_of(mm) || mm->patches->disabled)
 		return;
 	mm->patches->disabled = true;
 	patch_undo(mm, context, 0, GUEST_ADDRESS_END);

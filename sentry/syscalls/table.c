@@ -6,7 +6,7 @@
 #include "sentry/task/task.h"
 #include "sentry/trace/strace.h"
 
-enum { SIGNAL_FRAME_PREFETCH = 320 }; /* a ucontext */
+enum { SIGNAL_FRAME_PREFETCH = 452 }; /* all of a frame but its vector state */
 
 /* The rows are read twice: for a function that gives each argument its handler's type, and for the table. */
 

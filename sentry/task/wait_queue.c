@@ -53,9 +53,7 @@ int task_block(struct task *task, int64_t deadline)
 	timer_arm(&timeout.timer, deadline);
 	if (task->context)
 		context_will_block(task->context);
-	task->blocked = true;
-	sched_park();
-	task->blocked = false;
+	task_park(task);
 	timer_cancel(&timeout.timer);
 
 	/* A signal that came with the wake-up is seen by the next call, after the caller has had its look. */

@@ -25,6 +25,8 @@ static uint16_t prefetch(struct slot *slot, struct prefetch rule, const uint64_t
 		return size < 0 ? 0 : (uint16_t)size;
 	}
 	size_t size = rule.kind == PREFETCH_COUNTED ? args[rule.argument + 1] : rule.size;
+	if (rule.kind == PREFETCH_STACK)
+		size = size + PUBLISHED->fpu_size < room ? size + PUBLISHED->fpu_size : room;
 	return size <= room && stub_copy(to, from, size) == 0 ? (uint16_t)size : 0;
 }
 
