@@ -21,15 +21,6 @@ static long interrupted_as(long result, int restart)
 	return result == -EINTR ? -restart : result;
 }
 
-/* A null address gives DEADLINE_NEVER. */
-static int read_deadline(struct task *task, struct uaddr from, int clock, int64_t *deadline)
-{
-	int64_t time = DEADLINE_NEVER;
-	int error = uaddr_is_null(from) ? 0 : guest_read_timespec(task, from, &time);
-	*deadline = deadline_at(clock, time);
-	return error;
-}
-
 static long resume_wait(struct task *task, const struct restart *restart)
 {
 	struct futex futex;
@@ -112,12 +103,12 @@ static int read_futex_deadline(struct task *task, int operation, struct uaddr fr
 	case FUTEX_WAIT_BITSET:
 	case FUTEX_WAIT_REQUEUE_PI:
 	case FUTEX_LOCK_PI2:
-		return read_deadline(task, from, realtime ? CLOCK_REALTIME : CLOCK_MONOTONIC, deadline);
+		return guest_read_deadline(task, from, realtime ? CLOCK_REALTIME : CLOCK_MONOTONIC, deadline);
 	case FUTEX_WAIT:
 		error = guest_read_timeout(task, from, deadline);
 		break;
 	case FUTEX_LOCK_PI:
-		error = read_deadline(task, from, CLOCK_REALTIME, deadline);
+		error = guest_read_deadline(task, from, CLOCK_REALTIME, deadline);
 		break;
 	default:
 		break;
@@ -176,7 +167,7 @@ static int read_futex2_deadline(struct task *task, struct uaddr from, int clock,
 {
 	if (!uaddr_is_null(from) && clock != CLOCK_REALTIME && clock != CLOCK_MONOTONIC)
 		return -EINVAL;
-	return read_deadline(task, from, clock, deadline);
+	return guest_read_deadline(task, from, clock, deadline);
 }
 
 static int read_futex_vector(struct task *task, struct uaddr from, size_t count, struct futex *futexes,

@@ -127,3 +127,12 @@ int guest_read_timeout(struct task *task, struct uaddr from, int64_t *deadline)
 	*deadline = deadline_after(duration);
 	return 0;
 }
+
+int guest_read_deadline(struct task *task, struct uaddr from, int clock, int64_t *deadline)
+{
+	int64_t time = DEADLINE_NEVER;
+	int error = uaddr_is_null(from) ? 0 : guest_read_timespec(task, from, &time);
+	if (!error)
+		*deadline = deadline_at(clock, time);
+	return error;
+}

@@ -46,3 +46,6 @@ int64_t deadline_left(int64_t deadline);
 
 /* Reads a relative timespec as a deadline. A null address gives DEADLINE_NEVER. */
 must_check int guest_read_timeout(struct task *task, struct uaddr from, int64_t *deadline);
+
+/* The same for an absolute time on one of the host's clocks. */
+must_check int guest_read_deadline(struct task *task, struct uaddr from, int clock, int64_t *deadline);

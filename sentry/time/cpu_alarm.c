@@ -78,7 +78,7 @@ static void set_alarm(struct cpu_alarm *alarm, struct cpu_alarms *alarms, int64_
 
 void cpu_alarm_set_on_process(struct cpu_alarm *alarm, struct process *process, int64_t at)
 {
-	if (process_has_ended(process))
+	if (process->exiting)
 		return;
 	struct cpu_alarms *alarms = &process->system.cpu_alarms;
 	alarms->process = process;
