@@ -36,7 +36,7 @@ int context_cpu_time(struct context *context, struct cpu_time *time)
 		*time = space_cpu_time(context->space);
 		return 0;
 	}
-	struct cpu_time now;
+	struct cpu_time now = {0};
 	int result = read_thread_time(context, &now);
 	if (result < 0)
 		return result;
