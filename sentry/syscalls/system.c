@@ -4,6 +4,7 @@
 #include <sys/personality.h>
 #include <sys/random.h>
 
+#include "sentry/fs/proc/memory_use.h"
 #include "sentry/identity/creds.h"
 #include "sentry/mm/guest.h"
 #include "sentry/mm/io.h"
@@ -64,12 +65,13 @@ long sys_setdomainname(struct task *task, struct uaddr from, int length)
 
 long sys_sysinfo(struct task *task, struct uaddr to)
 {
-	const struct container *container = task->container;
+	struct container *container = task->container;
+	struct container_memory memory = container_memory_use(container);
 	int64_t uptime = host_clock(CLOCK_BOOTTIME);
 	struct abi_sysinfo info = {
 		.uptime = (uptime + NS_PER_SECOND - 1) / NS_PER_SECOND,
 		.total_memory = container->memory_bytes,
-		.free_memory = container->memory_bytes,
+		.free_memory = memory.free,
 		.tasks = (uint16_t)container->pids->task_count,
 		.memory_unit = 1,
 	};
