@@ -5,8 +5,11 @@
 
 must_check int vfs_stat(const struct path *path, struct attributes *out);
 
-/* chmod, chown, utimensat and truncate, by which fields are set. */
+/* chmod, chown or utimensat, by which fields are set. With none, it is a chown that names no id. */
 must_check int vfs_change(struct task *task, const struct path *path, const struct attribute_change *change);
+
+/* truncate and, with `file`, ftruncate, once the caller has checked the right to write. */
+must_check int vfs_truncate(struct task *task, const struct path *path, struct file *file, int64_t size);
 
 /* Clears the set-id bits, as a write does unless the writer has CAP_FSETID. */
 must_check int vfs_drop_set_id(struct task *task, struct file *file);

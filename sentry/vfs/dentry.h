@@ -56,6 +56,19 @@ void dentry_cache_trim(struct filesystem *filesystem, size_t keep);
 /* A dentry outside the cache, or NULL. It takes its own references; `parent` and `inode` may be NULL. */
 must_check struct dentry *dentry_create(struct dentry *parent, const char *name, struct inode *inode);
 
+/* A reference to the one dentry of a filesystem's root inode, or NULL. */
+must_check struct dentry *dentry_for_root(struct inode *root);
+
+/* Works towards the filesystem's cache_limit, for a time in proportion to the names that were added. */
+void dentry_cache_age(struct filesystem *filesystem);
+
+/* Forgets every name, used or not. */
+void dentry_cache_clear(struct filesystem *filesystem);
+
+/* Bracket a change to a directory's names, so that no answer from before it enters the cache. */
+void dentry_change_begin(struct inode *directory);
+void dentry_change_end(struct inode *directory);
+
 /* Makes the name lead to `inode` or be missing, and returns a reference to its dentry, or NULL. */
 must_check struct dentry *dentry_record(struct dentry *parent, const char *name, struct inode *inode);
 

@@ -29,9 +29,11 @@ struct map_intent {
 struct listing {
 	struct task *task;
 	int64_t position; /* of the next entry: 0 at the start, and then what listing_add was last given */
+
+	/* The rest is the VFS's own. */
 	struct buf *records;
-	size_t room;
 	bool old_format;
+	bool full;
 };
 
 /* `type` is a DT_ value, and `next` the position after this entry. False if it did not fit: stop there. */
@@ -116,6 +118,7 @@ struct file {
 	struct file_owner *owner; /* who gets SIGIO */
 	int write_claim;          /* what it added to its inode's `writers` */
 	bool opened_by_name;
+	bool created;
 };
 
 /* Takes its own references to `path`, and keeps of `flags` what F_GETFL shows. The caller sets `events`. */
@@ -124,6 +127,9 @@ void file_init(struct file *file, const struct file_ops *ops, const struct path 
 /* The same with a path from path_create_anonymous. After a failure the caller frees the file itself. */
 must_check int file_init_anonymous(struct file *file, const struct file_ops *ops, const struct creds *creds,
                                    uint32_t type, const char *kind, int flags);
+
+/* For the VFS: the file was opened by name, and takes over a claim on its inode. */
+void file_note_opened(struct file *file, int write_claim);
 
 struct file *file_get(struct file *file);
 
@@ -157,6 +163,12 @@ uint32_t file_poll(struct file *file, struct task *task);
 /* Two ready-made ops->seek: by the inode's size, which it refreshes, and one that always gives 0. */
 int64_t file_seek_by_size(struct file *file, int64_t offset, int whence);
 int64_t file_seek_nowhere(struct file *file, int64_t offset, int whence);
+
+/* Fills `records`, which has a fixed size, as getdents64 or getdents does. Can wait. */
+must_check int file_list(struct file *file, struct task *task, struct buf *records, bool old_format);
+
+/* For the VFS: keeps others from moving the offset of a regular file or a directory. Else NULL. Can wait. */
+struct mutex *file_lock_offset(struct file *file);
 
 /* lseek. Can wait. */
 must_check int64_t file_seek(struct file *file, int64_t offset, int whence);

@@ -42,8 +42,11 @@ struct filesystem {
 	/* The rest is the VFS's own. */
 	struct hash names;
 	struct list names_by_age;
-	uint64_t epoch; /* counts changes of names */
+	size_t names_added;  /* since eviction last ran */
+	struct dentry *root; /* while it has one; not counted */
+	uint64_t epoch;      /* counts changes of names */
 	struct mutex rename_lock;
+	struct list watches;
 	unsigned mounts;
 	uint64_t last_number;
 };

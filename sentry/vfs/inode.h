@@ -138,8 +138,9 @@ struct inode {
 	/* The rest is the VFS's own. */
 	struct mutex names_lock; /* of a directory: held across a lookup or a change of its names */
 	uint64_t names_changed_at;
-	int writers;   /* files open for writing; below zero, programs that run from it */
-	bool linkable; /* made by O_TMPFILE without O_EXCL, and not yet given a name */
+	int writers;    /* files open for writing; below zero, programs that run from it */
+	unsigned opens; /* files that were opened by name */
+	bool linkable;  /* made by O_TMPFILE without O_EXCL, and not yet given a name */
 	struct inode_locks *locks;
 	struct list watches;
 };
@@ -183,5 +184,12 @@ must_check int inode_refresh(struct inode *inode);
 must_check int inode_permit(struct inode *inode, const struct creds *creds, int access);
 must_check int inode_permit_by_mode(struct inode *inode, const struct creds *creds, int access);
 
+/* Starts or ends a use as a file to write (+1) or a program to run (-1). The two exclude each other. */
+must_check int inode_claim(struct inode *inode, int use);
+void inode_unclaim(struct inode *inode, int use);
+
 /* True for the owner, and with CAP_FOWNER. */
 bool inode_is_owned_by(const struct inode *inode, const struct creds *creds);
+
+/* The set-id bits that take effect: without group execution, S_ISGID does not. */
+uint32_t mode_set_id_bits(uint32_t mode);

@@ -8,6 +8,9 @@
 
 enum { SYMLINKS_MAX = 40 };
 
+/* Declares room for a path. Zeroing it, as is done for other variables, would cost as much as a walk. */
+#define PATH_BUFFER(name) char name[PATH_SIZE] __attribute__((uninitialized))
+
 enum lookup_flags {
 	LOOKUP_FOLLOW = 1 << 0,    /* a link that is the last name */
 	LOOKUP_DIRECTORY = 1 << 1, /* -ENOTDIR for anything else */

@@ -68,6 +68,9 @@ must_check int mount_set_flags(struct mount *mount, unsigned flags);
 /* Takes it and the mounts below it out of the tree. Unless `lazy`, -EBUSY if any but the caller uses it. */
 must_check int mount_detach(struct mount *mount, bool lazy);
 
+/* The oldest mount with an id above `after`, without a reference, or NULL. */
+struct mount *mount_table_next(const struct mount_table *table, int after);
+
 /* The mount that covers `place`, without a reference, or NULL. */
 struct mount *mount_covering(const struct path *place);
 

@@ -1,0 +1,67 @@
+/* The inodes and paths of files that no name leads to: pipes, sockets, eventfds and their kin. */
+#include <inttypes.h>
+#include <linux/magic.h>
+
+#include "base/alloc.h"
+#include "sentry/identity/creds.h"
+#include "sentry/vfs/path.h"
+
+enum { ANONYMOUS_NAME_SIZE = 64 };
+
+static const struct filesystem_ops pipe_ops = {.type = "pipefs", .magic = PIPEFS_MAGIC};
+static const struct filesystem_ops socket_ops = {.type = "sockfs", .magic = SOCKFS_MAGIC};
+static const struct filesystem_ops other_ops = {.type = "anon_inodefs", .magic = ANON_INODE_FS_MAGIC};
+
+/* These hold nothing of any container's, and their first reference is never dropped. */
+static struct mount nowhere = {.ref = {1}};
+static struct filesystem pipes = {.ref = {1}, .ops = &pipe_ops, .device = 14};
+static struct filesystem sockets = {.ref = {1}, .ops = &socket_ops, .device = 9};
+static struct filesystem others = {.ref = {1}, .ops = &other_ops, .device = 15};
+
+static int anonymous_change(struct inode *inode, const struct attribute_change *change)
+{
+	return inode->filesystem == &others ? -EOPNOTSUPP : inode_apply_change(inode, change);
+}
+
+static void anonymous_release(struct inode *inode)
+{
+	alloc_free(inode);
+}
+
+static const struct inode_ops anonymous_ops = {.change = anonymous_change, .release = anonymous_release};
+
+bool path_is_anonymous(const struct path *path)
+{
+	return path->mount == &nowhere;
+}
+
+int path_create_detached(struct inode *inode, const char *text, struct path *out)
+{
+	struct dentry *dentry = dentry_create(NULL, text, inode);
+	if (!dentry)
+		return -ENOMEM;
+	*out = (struct path){mount_get(&nowhere), dentry};
+	return 0;
+}
+
+int path_create_anonymous(const struct creds *creds, uint32_t type, const char *kind, struct path *out)
+{
+	auto_inode struct inode *inode = alloc_new(struct inode);
+	if (!inode)
+		return -ENOMEM;
+	struct filesystem *filesystem = type == S_IFIFO ? &pipes : type == S_IFSOCK ? &sockets : &others;
+	inode_init(inode, &anonymous_ops, filesystem,
+	           type | (type == S_IFSOCK ? ACCESSPERMS : S_IRUSR | S_IWUSR));
+	inode->attributes.uid = creds->uid.fs;
+	inode->attributes.gid = creds->gid.fs;
+	inode->attributes.number = filesystem_next_number(filesystem);
+
+	char storage[ANONYMOUS_NAME_SIZE];
+	struct buf name = buf_over(storage, sizeof(storage));
+	if (filesystem == &others)
+		buf_printf(&name, "anon_inode:%s", kind);
+	else
+		buf_printf(&name, "%s:[%" PRIu64 "]", type == S_IFIFO ? "pipe" : "socket",
+		           inode->attributes.number);
+	return path_create_detached(inode, buf_text(&name), out);
+}

@@ -1,0 +1,62 @@
+#include "sentry/vfs/fs_context.h"
+
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "sentry/identity/creds.h"
+
+struct fs_context *fs_context_copy(const struct fs_context *fs)
+{
+	struct fs_context *copy = alloc_new(struct fs_context);
+	if (!copy)
+		return NULL;
+	ref_init(&copy->ref);
+	copy->root = path_get(&fs->root);
+	copy->cwd = path_get(&fs->cwd);
+	copy->umask = fs->umask;
+	return copy;
+}
+
+struct fs_context *fs_context_create(const struct path *root)
+{
+	return fs_context_copy(&(struct fs_context){.root = *root, .cwd = *root, .umask = S_IWGRP | S_IWOTH});
+}
+
+struct fs_context *fs_context_get(struct fs_context *fs)
+{
+	ref_get(&fs->ref);
+	return fs;
+}
+
+void fs_context_put(struct fs_context *fs)
+{
+	if (!fs || !ref_put(&fs->ref))
+		return;
+	path_put(&fs->root);
+	path_put(&fs->cwd);
+	alloc_free(fs);
+}
+
+static int may_enter(const struct creds *creds, const struct path *path)
+{
+	return inode_is_directory(path_inode(path)) ? inode_permit(path_inode(path), creds, X_OK) : -ENOTDIR;
+}
+
+int fs_context_set_cwd(struct fs_context *fs, const struct creds *creds, const struct path *path)
+{
+	int error = may_enter(creds, path);
+	if (!error)
+		path_set(&fs->cwd, path);
+	return error;
+}
+
+int fs_context_set_root(struct fs_context *fs, const struct creds *creds, const struct path *path)
+{
+	int error = may_enter(creds, path);
+	if (error)
+		return error;
+	if (!creds_capable(creds, CAP_SYS_CHROOT))
+		return -EPERM;
+	path_set(&fs->root, path);
+	return 0;
+}

@@ -1,0 +1,237 @@
+#include "sentry/vfs/mount.h"
+
+#include <poll.h>
+
+#include "base/alloc.h"
+#include "sentry/vfs/notify.h"
+#include "sentry/vfs/path.h"
+
+DEFINE_CLEANUP(mount, struct mount, mount_put)
+#define auto_mount __attribute__((cleanup(mount_cleanup)))
+
+static uint64_t place_hash(const struct path *place)
+{
+	return hash_number((uintptr_t)place->dentry, (uintptr_t)place->mount);
+}
+
+static struct mount *mount_create(struct dentry *root, const struct mount_spec *spec)
+{
+	auto_mount struct mount *mount = root ? alloc_new(struct mount) : NULL;
+	if (!mount)
+		return NULL;
+	struct filesystem *filesystem = root->inode->filesystem;
+	ref_init(&mount->ref);
+	mount->root = dentry_get(root);
+	filesystem->mounts++;
+	mount->flags = spec->flags;
+	mount->locked_flags = spec->flags & MOUNT_LOCKED ? spec->flags : 0;
+	mount->source = alloc_string(spec->source ? spec->source : filesystem->ops->type);
+	mount->options = alloc_string(spec->options ? spec->options : "");
+	return mount->source && mount->options ? take(mount) : NULL;
+}
+
+void mount_put(struct mount *mount)
+{
+	if (!mount || !ref_put(&mount->ref))
+		return;
+	/* Cached names hold the filesystem that holds them, so its last mount has to drop them. */
+	struct filesystem *filesystem = mount->root->inode->filesystem;
+	if (--filesystem->mounts == 0) {
+		notify_unmount(filesystem);
+		dentry_cache_clear(filesystem);
+	}
+	dentry_put(mount->root);
+	alloc_free(mount->source);
+	alloc_free(mount->options);
+	alloc_free(mount);
+}
+
+static void announce_change(struct mount_table *table)
+{
+	wait_queue_notify(&table->changed, POLLPRI | POLLERR);
+}
+
+static void table_add(struct mount_table *table, struct mount *mount)
+{
+	mount->table = table;
+	mount->id = ++table->last_id;
+	list_append(&table->mounts, &mount_get(mount)->in_table);
+	announce_change(table);
+}
+
+static void table_remove(struct mount *mount)
+{
+	struct mount_table *table = take(mount->table);
+	if (mount->covered.mount) {
+		hash_remove(&table->by_place, &mount->by_place);
+		list_remove(&mount->sibling);
+		mount->covered.dentry->mounts--;
+		path_put(&mount->covered);
+	}
+	list_remove(&mount->in_table);
+	mount_put(mount);
+	announce_change(table);
+}
+
+static void table_remove_tree(struct mount *top)
+{
+	for (struct mount *at = top, *next; at; at = next) {
+		next = list_first(&at->children, struct mount, sibling);
+		if (next)
+			continue;
+		next = at == top ? NULL : at->covered.mount;
+		table_remove(at);
+	}
+}
+
+int mount_table_create(struct inode *root, const struct mount_spec *spec, struct mount_table **out)
+{
+	auto_dentry struct dentry *dentry = dentry_for_root(root);
+	auto_mount struct mount *mount = mount_create(dentry, spec);
+	struct mount_table *table = mount ? alloc_new(struct mount_table) : NULL;
+	if (!table)
+		return -ENOMEM;
+	table->root = mount;
+	table_add(table, mount);
+	*out = table;
+	return 0;
+}
+
+void mount_table_destroy(struct mount_table *table)
+{
+	table_remove_tree(table->root);
+	hash_clear(&table->by_place);
+	alloc_free(table);
+}
+
+struct path mount_table_root(const struct mount_table *table)
+{
+	return (struct path){table->root, table->root->root};
+}
+
+struct mount *mount_table_next(const struct mount_table *table, int after)
+{
+	list_for_each(mount, &table->mounts, struct mount, in_table)
+		if (mount->id > after)
+			return mount;
+	return NULL;
+}
+
+struct mount *mount_covering(const struct path *place)
+{
+	if (!place->dentry->mounts || !place->mount->table)
+		return NULL;
+	hash_for_each(mount, &place->mount->table->by_place, place_hash(place), struct mount, by_place)
+		if (path_equals(&mount->covered, place))
+			return mount;
+	return NULL;
+}
+
+static int graft(const struct path *target, struct mount *mount)
+{
+	struct mount_table *table = target->mount->table;
+	if (!mount)
+		return -ENOMEM;
+	if (!table)
+		return -EINVAL;
+	struct path place = *target;
+	for (struct mount *above; (above = mount_covering(&place));)
+		place = (struct path){above, above->root};
+	if (place.dentry->deleted)
+		return -ENOENT;
+	if (inode_is_directory(path_inode(&place)) != inode_is_directory(mount->root->inode))
+		return -ENOTDIR;
+	if (table->mounts.count >= MOUNTS_MAX)
+		return -ENOSPC;
+	mount->covered = path_get(&place);
+	place.dentry->mounts++;
+	hash_insert(&table->by_place, &mount->by_place, place_hash(&place));
+	list_append(&place.mount->children, &mount->sibling);
+	table_add(table, mount);
+	return 0;
+}
+
+int mount_attach(const struct path *target, struct inode *root, const struct mount_spec *spec)
+{
+	auto_dentry struct dentry *dentry = dentry_for_root(root);
+	auto_mount struct mount *mount = mount_create(dentry, spec);
+	return graft(target, mount);
+}
+
+/* A copy can be unmounted, but must not be a way round the flags that the runtime set. */
+static struct mount *mount_copy(const struct mount *original, struct dentry *root, unsigned more_flags)
+{
+	struct mount_spec spec = {original->source, original->options,
+	                          (original->flags & ~(unsigned)MOUNT_LOCKED) | more_flags};
+	struct mount *copy = mount_create(root, &spec);
+	if (copy)
+		copy->locked_flags |= original->locked_flags & ~(unsigned)MOUNT_LOCKED;
+	return copy;
+}
+
+/*
+ * Mirrors the mounts below `original` under `top`, its copy, depth first. They are all older than `top`,
+ * which tells them from the copies when a tree is bound inside itself.
+ */
+static int copy_mounts_below(struct mount *original, struct mount *top, unsigned more_flags)
+{
+	struct mount *copy = top;
+	struct mount *child = list_first(&original->children, struct mount, sibling);
+	while (child || copy != top) {
+		if (!child) {
+			child = list_next(original, sibling);
+			original = original->covered.mount;
+			copy = copy->covered.mount;
+		} else if (child->id >= top->id || !dentry_is_below(child->covered.dentry, copy->root)) {
+			child = list_next(child, sibling);
+		} else {
+			auto_mount struct mount *made = mount_copy(child, child->root, more_flags);
+			int error = graft(&(struct path){copy, child->covered.dentry}, made);
+			if (error)
+				return error;
+			original = child;
+			copy = made;
+			child = list_first(&original->children, struct mount, sibling);
+		}
+	}
+	return 0;
+}
+
+int mount_bind(const struct path *target, const struct path *source, unsigned more_flags, bool recursive)
+{
+	if (!source->mount->table)
+		return -EINVAL;
+	auto_mount struct mount *mount = mount_copy(source->mount, source->dentry, more_flags);
+	int error = graft(target, mount);
+	if (error || !recursive)
+		return error;
+	error = copy_mounts_below(source->mount, mount, more_flags);
+	if (error)
+		table_remove_tree(mount);
+	return error;
+}
+
+int mount_set_flags(struct mount *mount, unsigned flags)
+{
+	flags |= mount->flags & MOUNT_LOCKED;
+	if (!mount->table)
+		return -EINVAL;
+	if (mount->locked_flags & ~flags)
+		return -EPERM;
+	if ((flags & MOUNT_READ_ONLY) && mount->writers)
+		return -EBUSY;
+	mount->flags = flags;
+	announce_change(mount->table);
+	return 0;
+}
+
+int mount_detach(struct mount *mount, bool lazy)
+{
+	enum { HELD_BY_TABLE_AND_CALLER = 2 };
+	if (!mount->covered.mount || (mount->flags & MOUNT_LOCKED))
+		return -EINVAL;
+	if (!lazy && mount->ref.count > HELD_BY_TABLE_AND_CALLER)
+		return -EBUSY;
+	table_remove_tree(mount);
+	return 0;
+}

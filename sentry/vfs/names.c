@@ -1,0 +1,163 @@
+#include "sentry/vfs/names.h"
+
+#include <unistd.h>
+
+#include "sentry/system/sysctl.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/directory.h"
+#include "sentry/vfs/notify.h"
+
+static int make(struct task *task, struct path_at at, struct new_node *node, struct path *out)
+{
+	auto_walk struct walk walk = {0};
+	int error = walk_to_parent(&walk, task, at);
+	if (!error)
+		error = directory_create(&walk, node);
+	if (!error && out)
+		*out = path_take(&walk.at);
+	return error;
+}
+
+int vfs_make_node(struct task *task, struct path_at at, uint32_t mode, uint64_t special_device,
+                  struct path *out)
+{
+	return make(task, at,
+	            &(struct new_node){.mode = mode, .special_device = special_device, .open_flags = -1},
+	            out);
+}
+
+int vfs_make_symlink(struct task *task, struct path_at at, const char *target)
+{
+	if (!*target)
+		return -ENOENT;
+	return make(task, at,
+	            &(struct new_node){.mode = S_IFLNK | ACCESSPERMS, .target = target, .open_flags = -1},
+	            NULL);
+}
+
+/* fs.protected_hardlinks: another user's file may be linked only if it is an ordinary one that is open to us.
+ */
+static bool is_protected_from_links(struct task *task, struct inode *inode)
+{
+	if (!task->container->sysctls->protected_hardlinks || inode_is_owned_by(inode, task->creds))
+		return false;
+	return inode_type(inode) != S_IFREG || mode_set_id_bits(inode->attributes.mode) ||
+	       inode_permit(inode, task->creds, R_OK | W_OK);
+}
+
+static int may_link(const struct walk *walk, const struct path *existing)
+{
+	struct inode *inode = path_inode(existing);
+	if (walk_has_trailing_slash(walk))
+		return -ENOENT;
+	if (path_has_flag(&walk->at, MOUNT_READ_ONLY))
+		return -EROFS;
+	if (existing->mount != walk->at.mount)
+		return -EXDEV;
+	if (is_protected_from_links(walk->lookup.task, inode))
+		return -EPERM;
+	int error = directory_may_add(walk);
+	if (error)
+		return error;
+	if (!walk_inode(walk)->ops->link || inode_is_directory(inode))
+		return -EPERM;
+	return inode->attributes.links == 0 && !inode->linkable ? -ENOENT : 0;
+}
+
+int vfs_link(struct task *task, const struct path *existing, struct path_at at)
+{
+	auto_walk struct walk walk = {0};
+	int error = walk_to_parent(&walk, task, at);
+	if (error)
+		return error;
+	if (walk.kind < NAME_NORMAL)
+		return -EEXIST;
+	struct entry entry = {walk_inode(&walk), walk.name, path_inode(existing)};
+	auto_unlock struct mutex *names = mutex_lock(&entry.directory->names_lock);
+	auto_dentry struct dentry *taken = NULL;
+	error = walk_child_locked(&walk, &taken);
+	if (!error)
+		error = taken->inode ? -EEXIST : may_link(&walk, existing);
+	if (error)
+		return error;
+
+	dentry_change_begin(entry.directory);
+	error = entry.directory->ops->link(&entry);
+	dentry_change_end(entry.directory);
+	dentry_delete(taken);
+	if (error)
+		return error;
+	entry.inode->linkable = false;
+	notify_inode(entry.inode, IN_ATTRIB);
+	notify_name(entry.directory, entry.name, entry.inode, IN_CREATE);
+	return 0;
+}
+
+static int may_remove(const struct walk *walk, const struct dentry *victim, bool as_directory)
+{
+	if (!victim->inode)
+		return -ENOENT;
+	if (!as_directory && walk_has_trailing_slash(walk))
+		return inode_is_directory(victim->inode) ? -EISDIR : -ENOTDIR;
+	int error = directory_may_remove(walk, victim->inode, as_directory);
+	if (error)
+		return error;
+	if (!walk_inode(walk)->ops->remove)
+		return -EPERM;
+	return victim->mounts ? -EBUSY : 0;
+}
+
+static int remove_last_name(struct walk *walk, bool as_directory)
+{
+	if (path_has_flag(&walk->at, MOUNT_READ_ONLY))
+		return -EROFS;
+	struct inode *directory = walk_inode(walk);
+	auto_unlock struct mutex *names = mutex_lock(&directory->names_lock);
+	auto_dentry struct dentry *victim = NULL;
+	int error = walk_child_locked(walk, &victim);
+	if (!error)
+		error = may_remove(walk, victim, as_directory);
+	if (error)
+		return error;
+
+	auto_inode struct inode *inode = inode_get(victim->inode);
+	dentry_change_begin(directory);
+	error = directory->ops->remove(&(struct entry){directory, walk->name, inode});
+	dentry_change_end(directory);
+	if (!error || error == -ENOENT)
+		dentry_delete(victim);
+	if (error)
+		return error;
+	if (!as_directory)
+		notify_inode(inode, IN_ATTRIB);
+	dentry_put(take(victim)); /* IN_DELETE_SELF comes before IN_DELETE, unless the file is in use */
+	notify_name(directory, walk->name, inode, IN_DELETE);
+	return 0;
+}
+
+int vfs_unlink(struct task *task, struct path_at at)
+{
+	auto_walk struct walk walk = {0};
+	int error = walk_to_parent(&walk, task, at);
+	if (error)
+		return error;
+	return walk.kind < NAME_NORMAL ? -EISDIR : remove_last_name(&walk, false);
+}
+
+int vfs_remove_directory(struct task *task, struct path_at at)
+{
+	auto_walk struct walk walk = {0};
+	int error = walk_to_parent(&walk, task, at);
+	if (error)
+		return error;
+	switch (walk.kind) {
+	case NAME_NONE:
+		return -EBUSY;
+	case NAME_DOT:
+		return -EINVAL;
+	case NAME_DOT_DOT:
+		return -ENOTEMPTY;
+	default:
+		return remove_last_name(&walk, true);
+	}
+}

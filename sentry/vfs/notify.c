@@ -1,0 +1,79 @@
+#include "sentry/vfs/notify.h"
+
+void watch_start(struct watch *watch, struct inode *inode)
+{
+	watch->inode = inode_get(inode);
+	list_append(&inode->watches, &watch->link);
+	list_append(&inode->filesystem->watches, &watch->in_filesystem);
+}
+
+void watch_end(struct watch *watch)
+{
+	list_remove(&watch->link);
+	list_remove(&watch->in_filesystem);
+	inode_put(take(watch->inode));
+}
+
+static void deliver(struct inode *watched, const struct file_event *event)
+{
+	list_for_each(watch, &watched->watches, struct watch, link)
+		if ((watch->mask | IN_UNMOUNT) & event->mask & ~(uint32_t)IN_ISDIR)
+			watch->ops->deliver(watch, event);
+}
+
+static uint32_t directory_bit(const struct inode *inode)
+{
+	return inode_is_directory(inode) ? IN_ISDIR : 0;
+}
+
+void notify_inode(struct inode *inode, uint32_t mask)
+{
+	bool tells_type = !(mask & (IN_MOVE_SELF | IN_DELETE_SELF));
+	deliver(inode, &(struct file_event){.mask = mask | (tells_type ? directory_bit(inode) : 0)});
+}
+
+void notify_name(struct inode *directory, const char *name, const struct inode *child, uint32_t mask)
+{
+	deliver(directory, &(struct file_event){.mask = mask | directory_bit(child), .name = name});
+}
+
+void notify_move(const struct entry *from, const struct entry *to)
+{
+	static uint32_t last_cookie;
+	uint32_t type = directory_bit(from->inode);
+	uint32_t cookie = ++last_cookie;
+	deliver(from->directory, &(struct file_event){.mask = IN_MOVED_FROM | type,
+	                                              .cookie = cookie,
+	                                              .name = from->name,
+	                                              .stayed = from->directory == to->directory});
+	deliver(to->directory,
+	        &(struct file_event){.mask = IN_MOVED_TO | type, .cookie = cookie, .name = to->name});
+	notify_inode(from->inode, IN_MOVE_SELF);
+}
+
+void notify_inode_gone(struct inode *inode, uint32_t mask)
+{
+	notify_inode(inode, mask);
+	list_for_each(watch, &inode->watches, struct watch, link)
+		watch->ops->revoke(watch);
+}
+
+void notify_unmount(struct filesystem *filesystem)
+{
+	while (!list_is_empty(&filesystem->watches)) {
+		struct watch *watch = list_first(&filesystem->watches, struct watch, in_filesystem);
+		auto_inode struct inode *inode = inode_get(watch->inode);
+		notify_inode_gone(inode, IN_UNMOUNT);
+	}
+}
+
+void notify_watched_dentry(const struct dentry *dentry, uint32_t mask)
+{
+	struct file_event event = {.mask = mask | directory_bit(dentry->inode),
+	                           .name = dentry->name,
+	                           .unlinked = dentry->deleted};
+	if (dentry->parent)
+		deliver(dentry->parent->inode, &event);
+	event.name = NULL;
+	deliver(dentry->inode, &event);
+}

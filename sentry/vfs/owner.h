@@ -1,0 +1,24 @@
+/* A file's owner: who is signalled for O_ASYNC, leases and F_NOTIFY, and with what. Nothing here waits. */
+#pragma once
+
+#include "sentry/vfs/file.h"
+
+/* F_SETOWN_EX and F_GETOWN_EX. `type` is F_OWNER_TID, F_OWNER_PID or F_OWNER_PGRP; an id of 0 is nobody. */
+must_check int file_owner_set(struct file *file, struct task *task, int type, int id);
+int file_owner_get(const struct file *file, int *type);
+
+/* Makes the caller's process the owner unless there is one, and notes the descriptor that signals will name.
+ */
+must_check int file_owner_adopt(struct file *file, struct task *task, int fd);
+
+/* F_SETSIG and F_GETSIG. */
+must_check int file_owner_set_signal(struct file *file, int signal);
+int file_owner_get_signal(const struct file *file);
+
+/* Turns O_ASYNC on or off. -ENOTTY for a kind of file that sends no signals. */
+must_check int file_set_async(struct file *file, int fd, bool on);
+
+/* Sends SIGIO, or the chosen signal with `reason`, a POLL_ code. */
+void file_owner_signal(struct file *file, int reason);
+
+void file_owner_release(struct file *file);
