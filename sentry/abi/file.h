@@ -17,6 +17,11 @@ enum { ABI_F_DUPFD_QUERY = 1027, ABI_F_CREATED_QUERY = 1028 };
 
 enum { ABI_ST_VALID = 0x20 };
 
+/* mount's flags from this bit up are the kernel's own. */
+enum { ABI_MOUNT_FLAG_BITS = 31 };
+
+enum { ABI_UNMOUNT_FORCE = 1, ABI_UNMOUNT_DETACH = 2, ABI_UNMOUNT_NO_FOLLOW = 8 };
+
 struct abi_stat {
 	uint64_t device;
 	uint64_t number;

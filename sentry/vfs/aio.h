@@ -10,12 +10,12 @@
 struct mm;
 struct task;
 
-/* All but aio_cancel can wait. */
+/* Each function can wait. */
 must_check int aio_setup(struct task *task, unsigned events, uint64_t *id);
 must_check int aio_destroy(struct task *task, uint64_t id);
 void aio_destroy_all(struct mm *mm);
 must_check long aio_submit(struct task *task, uint64_t id, int64_t count, struct uaddr requests);
-must_check int aio_cancel(struct task *task, uint64_t id, struct uaddr request);
+must_check int aio_cancel(struct task *task, uint64_t id, struct uaddr address);
 
 /* Returns how many events it wrote, which is fewer than `least` at the deadline, or -EINTR. */
 must_check long aio_collect(struct task *task, uint64_t id, int64_t least, int64_t most, struct uaddr events,

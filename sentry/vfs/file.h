@@ -81,6 +81,9 @@ struct file_ops {
 	 */
 	int (*mirror_lock)(struct file *file, struct host_lock *lock, bool test);
 
+	/* Gets ready for `mirror_lock`, before each lock command. Can wait. */
+	int (*prepare_locks)(struct file *file);
+
 	/* Appends its own lines of /proc/PID/fdinfo. */
 	void (*describe)(struct file *file, struct buf *out);
 
@@ -164,7 +167,7 @@ uint32_t file_poll(struct file *file, struct task *task);
 int64_t file_seek_by_size(struct file *file, int64_t offset, int whence);
 int64_t file_seek_nowhere(struct file *file, int64_t offset, int whence);
 
-/* Fills `records`, which has a fixed size, as getdents64 or getdents does. Can wait. */
+/* Fills `records`, which has a fixed size, as getdents64 or getdents does. Lock the offset. Can wait. */
 must_check int file_list(struct file *file, struct task *task, struct buf *records, bool old_format);
 
 /* For the VFS: keeps others from moving the offset of a regular file or a directory. Else NULL. Can wait. */
@@ -181,6 +184,12 @@ must_check long file_read(struct file *file, struct io *io);
 must_check long file_write(struct file *file, struct io *io);
 must_check long file_read_at(struct file *file, struct io *io, int64_t offset);
 must_check long file_write_at(struct file *file, struct io *io, int64_t offset);
+
+/* Turns preadv2's RWF_ flags into io->flags. -EOPNOTSUPP for an unknown one. */
+must_check int file_apply_call_flags(struct io *io, int flags);
+
+/* fsync or fdatasync. Can wait. */
+must_check int file_sync(struct file *file, bool data_only);
 
 /* file_read_at into kernel memory. The count is short only at the end of the file. Can wait. */
 must_check long file_read_kernel(struct file *file, struct task *task, void *to, size_t size, int64_t offset);

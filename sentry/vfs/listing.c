@@ -42,7 +42,6 @@ int file_list(struct file *file, struct task *task, struct buf *records, bool ol
 		return -ENOTDIR;
 	if (file->path.dentry->deleted && inode->attributes.links == 0)
 		return -ENOENT;
-	auto_unlock struct mutex *position = file_lock_offset(file);
 	struct listing listing = {.task = task,
 	                          .position = file->offset + POSITION_DOT,
 	                          .records = records,

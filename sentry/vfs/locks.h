@@ -21,7 +21,7 @@ struct lock {
 /* Takes, changes or drops a lock. -EAGAIN, or with `wait`, -EDEADLK or -ERESTARTSYS. Can wait. */
 must_check int locks_set(struct task *task, struct file *file, const struct lock *wanted, bool wait);
 
-/* Replaces *lock with one that would block it, or sets its type to F_UNLCK. */
+/* Replaces *lock with one that would block it, or sets its type to F_UNLCK. Can wait. */
 must_check int locks_test(struct file *file, struct lock *lock);
 
 /* At any close, and at the last one. Neither waits. */

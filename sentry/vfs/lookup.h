@@ -36,5 +36,12 @@ struct path_at {
 /* `out` receives references. Can wait. */
 must_check int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out);
 
+/*
+ * A filesystem gives -ESTALE when a cached name turns out to have been replaced from outside, and then no
+ * longer calls it fresh. This tells whether to start again from the path, and turns the last one into
+ * -ENOENT.
+ */
+bool lookup_should_retry(int *error, int *attempts);
+
 /* The lookup_flags that AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH ask for. */
 unsigned lookup_flags_from_at(int at_flags);

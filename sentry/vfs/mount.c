@@ -59,18 +59,29 @@ static void table_add(struct mount_table *table, struct mount *mount)
 	announce_change(table);
 }
 
+static void cover(struct mount *mount, const struct path *place)
+{
+	mount->covered = path_get(place);
+	place->dentry->mounts++;
+	hash_insert(&place->mount->table->by_place, &mount->by_place, place_hash(place));
+	list_append(&place->mount->children, &mount->sibling);
+}
+
+static void uncover(struct mount *mount)
+{
+	hash_remove(&mount->table->by_place, &mount->by_place);
+	list_remove(&mount->sibling);
+	mount->covered.dentry->mounts--;
+	path_put(&mount->covered);
+}
+
 static void table_remove(struct mount *mount)
 {
-	struct mount_table *table = take(mount->table);
-	if (mount->covered.mount) {
-		hash_remove(&table->by_place, &mount->by_place);
-		list_remove(&mount->sibling);
-		mount->covered.dentry->mounts--;
-		path_put(&mount->covered);
-	}
+	if (mount->covered.mount)
+		uncover(mount);
+	announce_change(take(mount->table));
 	list_remove(&mount->in_table);
 	mount_put(mount);
-	announce_change(table);
 }
 
 static void table_remove_tree(struct mount *top)
@@ -127,27 +138,33 @@ struct mount *mount_covering(const struct path *place)
 	return NULL;
 }
 
+void mount_cross(struct path *place)
+{
+	for (struct mount *above; (above = mount_covering(place));)
+		*place = (struct path){above, above->root};
+}
+
+/* Moves *place to the top of what is mounted there, and checks that `mount` can cover it. */
+static int find_place(struct path *place, const struct mount *mount)
+{
+	if (!place->mount->table)
+		return -EINVAL;
+	mount_cross(place);
+	if (place->dentry->deleted)
+		return -ENOENT;
+	return inode_is_directory(path_inode(place)) == inode_is_directory(mount->root->inode) ? 0 : -ENOTDIR;
+}
+
 static int graft(const struct path *target, struct mount *mount)
 {
-	struct mount_table *table = target->mount->table;
-	if (!mount)
-		return -ENOMEM;
-	if (!table)
-		return -EINVAL;
 	struct path place = *target;
-	for (struct mount *above; (above = mount_covering(&place));)
-		place = (struct path){above, above->root};
-	if (place.dentry->deleted)
-		return -ENOENT;
-	if (inode_is_directory(path_inode(&place)) != inode_is_directory(mount->root->inode))
-		return -ENOTDIR;
-	if (table->mounts.count >= MOUNTS_MAX)
+	int error = mount ? find_place(&place, mount) : -ENOMEM;
+	if (error)
+		return error;
+	if (place.mount->table->mounts.count >= MOUNTS_MAX)
 		return -ENOSPC;
-	mount->covered = path_get(&place);
-	place.dentry->mounts++;
-	hash_insert(&table->by_place, &mount->by_place, place_hash(&place));
-	list_append(&place.mount->children, &mount->sibling);
-	table_add(table, mount);
+	cover(mount, &place);
+	table_add(place.mount->table, mount);
 	return 0;
 }
 
@@ -211,6 +228,26 @@ int mount_bind(const struct path *target, const struct path *source, unsigned mo
 	return error;
 }
 
+static bool may_leave_place(const struct mount *mount)
+{
+	return mount->covered.mount && !(mount->flags & MOUNT_LOCKED);
+}
+
+int mount_move(const struct path *target, struct mount *mount)
+{
+	struct path place = *target;
+	int error = may_leave_place(mount) ? find_place(&place, mount) : -EINVAL;
+	if (error)
+		return error == -ENOTDIR ? -EINVAL : error;
+	for (const struct mount *above = place.mount; above; above = above->covered.mount)
+		if (above == mount)
+			return -ELOOP;
+	uncover(mount);
+	cover(mount, &place);
+	announce_change(mount->table);
+	return 0;
+}
+
 int mount_set_flags(struct mount *mount, unsigned flags)
 {
 	flags |= mount->flags & MOUNT_LOCKED;
@@ -228,7 +265,7 @@ int mount_set_flags(struct mount *mount, unsigned flags)
 int mount_detach(struct mount *mount, bool lazy)
 {
 	enum { HELD_BY_TABLE_AND_CALLER = 2 };
-	if (!mount->covered.mount || (mount->flags & MOUNT_LOCKED))
+	if (!may_leave_place(mount))
 		return -EINVAL;
 	if (!lazy && mount->ref.count > HELD_BY_TABLE_AND_CALLER)
 		return -EBUSY;

@@ -62,6 +62,9 @@ must_check int mount_attach(const struct path *target, struct inode *root, const
 must_check int mount_bind(const struct path *target, const struct path *source, unsigned more_flags,
                           bool recursive);
 
+/* Moves a mount, and those below it, to `target`. */
+must_check int mount_move(const struct path *target, struct mount *mount);
+
 /* Replaces the flags. -EBUSY if it would be read-only with files open for writing, -EPERM if locked. */
 must_check int mount_set_flags(struct mount *mount, unsigned flags);
 
@@ -73,6 +76,9 @@ struct mount *mount_table_next(const struct mount_table *table, int after);
 
 /* The mount that covers `place`, without a reference, or NULL. */
 struct mount *mount_covering(const struct path *place);
+
+/* Moves *place, which holds no references, to the root of the topmost mount on it, if there is one. */
+void mount_cross(struct path *place);
 
 static inline struct mount *mount_get(struct mount *mount)
 {

@@ -26,6 +26,18 @@ int vfs_make_node(struct task *task, struct path_at at, uint32_t mode, uint64_t 
 	            out);
 }
 
+int vfs_may_create(struct task *task, struct path_at at)
+{
+	auto_walk struct walk walk = {0};
+	int error = walk_to_parent(&walk, task, at);
+	if (error)
+		return error;
+	error = walk_step(&walk, false);
+	if (error != -ENOENT)
+		return error ? error : -EEXIST;
+	return directory_may_add(&walk);
+}
+
 int vfs_make_symlink(struct task *task, struct path_at at, const char *target)
 {
 	if (!*target)

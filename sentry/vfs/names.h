@@ -9,6 +9,10 @@
  */
 must_check int vfs_make_node(struct task *task, struct path_at at, uint32_t mode, uint64_t special_device,
                              struct path *out);
+
+/* Only the checks that come before making a name. */
+must_check int vfs_may_create(struct task *task, struct path_at at);
+
 must_check int vfs_make_symlink(struct task *task, struct path_at at, const char *target);
 must_check int vfs_link(struct task *task, const struct path *existing, struct path_at at);
 must_check int vfs_unlink(struct task *task, struct path_at at);

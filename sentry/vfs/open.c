@@ -144,7 +144,7 @@ static bool is_planted_file(const struct task *task, const struct dentry *dentry
 }
 
 /* Moves the walk to its last name, which it makes if that is missing. */
-static int find_or_create(struct walk *walk, const struct open_how *how, bool *created)
+static int find_or_create(struct walk *walk, const struct open_options *how, bool *created)
 {
 	enum { RACES_MAX = 16 };
 	if (walk->kind >= NAME_NORMAL && walk_has_trailing_slash(walk))
@@ -161,7 +161,7 @@ static int find_or_create(struct walk *walk, const struct open_how *how, bool *c
 	return result;
 }
 
-static int open_creating(struct walk *walk, const struct open_how *how, struct file **out)
+static int open_creating(struct walk *walk, const struct open_options *how, struct file **out)
 {
 	bool created = false;
 	int result;
@@ -178,7 +178,7 @@ static int open_creating(struct walk *walk, const struct open_how *how, struct f
 }
 
 /* O_TMPFILE, in the directory where the walk stands. */
-static int open_unnamed(struct walk *walk, const struct open_how *how, struct file **out)
+static int open_unnamed(struct walk *walk, const struct open_options *how, struct file **out)
 {
 	struct inode *directory = walk_inode(walk);
 	int error = directory_may_add(walk);
@@ -206,6 +206,18 @@ static int open_unnamed(struct walk *walk, const struct open_how *how, struct fi
 	return error;
 }
 
+static int open_program(struct task *task, const struct path *path, struct file **out)
+{
+	struct inode *inode = path_inode(path);
+	if (inode_type(inode) == S_IFLNK)
+		return -ELOOP;
+	if (inode_type(inode) != S_IFREG || path_has_flag(path, MOUNT_NO_EXEC))
+		return -EACCES;
+	int error = inode_permit(inode, task->creds, X_OK);
+	struct open_request request = {task, *path, inode, O_RDONLY | ABI_O_LARGEFILE, false};
+	return error ? error : open_claimed(&request, -1, out);
+}
+
 static bool flags_are_coherent(int flags)
 {
 	if ((flags & O_CREAT) && (flags & O_DIRECTORY))
@@ -213,16 +225,13 @@ static bool flags_are_coherent(int flags)
 	return !(flags & ABI_O_UNNAMED) || ((flags & O_DIRECTORY) && (flags & O_ACCMODE) != O_RDONLY);
 }
 
-int vfs_open_how(struct task *task, int dirfd, const char *text, const struct open_how *how,
-                 struct file **out)
+static int open_once(struct task *task, struct path_at at, const struct open_options *how, struct file **out)
 {
 	int flags = how->flags;
-	if (!flags_are_coherent(flags))
-		return -EINVAL;
 	unsigned lookup_flags = how->lookup_flags | (flags & O_NOFOLLOW ? 0 : LOOKUP_FOLLOW) |
 	                        (flags & O_DIRECTORY ? LOOKUP_DIRECTORY : 0);
 	auto_walk struct walk walk = {0};
-	int error = walk_begin(&walk, task, (struct path_at){dirfd, text}, lookup_flags);
+	int error = walk_begin(&walk, task, at, lookup_flags);
 	if (error)
 		return error;
 	if (!(flags & (O_PATH | ABI_O_UNNAMED)))
@@ -234,36 +243,43 @@ int vfs_open_how(struct task *task, int dirfd, const char *text, const struct op
 		return error;
 	if (flags & O_PATH)
 		return open_place(&walk.at, flags, out);
-	return flags & ABI_O_UNNAMED ? open_unnamed(&walk, how, out)
-	                             : open_resolved(task, &walk.at, flags, false, out);
+	if (flags & ABI_O_UNNAMED)
+		return open_unnamed(&walk, how, out);
+	return how->to_execute ? open_program(task, &walk.at, out)
+	                       : open_resolved(task, &walk.at, flags, false, out);
+}
+
+int vfs_open_with(struct task *task, int dirfd, const char *text, const struct open_options *how,
+                  struct file **out)
+{
+	if (!flags_are_coherent(how->flags))
+		return -EINVAL;
+	int error, attempts = 0;
+	do
+		error = open_once(task, (struct path_at){dirfd, text}, how, out);
+	while (lookup_should_retry(&error, &attempts));
+	return error;
+}
+
+struct open_options open_options_from_flags(int flags, unsigned mode)
+{
+	flags &= flags & O_PATH ? ABI_O_PATH_FLAGS : ABI_O_ALL;
+	return (struct open_options){.flags = flags,
+	                             .mode = flags & (O_CREAT | ABI_O_UNNAMED) ? mode & ALLPERMS : 0};
 }
 
 int vfs_open(struct task *task, int dirfd, const char *text, int flags, unsigned mode, struct file **out)
 {
-	struct open_how how = {.flags = flags & (flags & O_PATH ? ABI_O_PATH_FLAGS : ABI_O_ALL),
-	                       .mode = mode & ALLPERMS};
-	return vfs_open_how(task, dirfd, text, &how, out);
+	struct open_options how = open_options_from_flags(flags, mode);
+	return vfs_open_with(task, dirfd, text, &how, out);
 }
 
 int vfs_open_executable(struct task *task, int dirfd, const char *text, int flags, struct file **out)
 {
 	if (flags & ~(AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH))
 		return -EINVAL;
-	auto_walk struct walk walk = {0};
-	int error = walk_begin(&walk, task, (struct path_at){dirfd, text}, lookup_flags_from_at(flags));
-	walk.lookup.open_flags = O_RDONLY;
-	if (!error)
-		error = walk_finish(&walk);
-	if (error)
-		return error;
-	struct inode *inode = walk_inode(&walk);
-	if (inode_type(inode) == S_IFLNK)
-		return -ELOOP;
-	if (inode_type(inode) != S_IFREG || path_has_flag(&walk.at, MOUNT_NO_EXEC))
-		return -EACCES;
-	error = inode_permit(inode, task->creds, X_OK);
-	if (error)
-		return error;
-	return open_claimed(&(struct open_request){task, walk.at, inode, O_RDONLY | ABI_O_LARGEFILE, false},
-	                    -1, out);
+	struct open_options how = {.flags = flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : O_RDONLY,
+	                           .lookup_flags = flags & AT_EMPTY_PATH ? LOOKUP_EMPTY : 0,
+	                           .to_execute = true};
+	return vfs_open_with(task, dirfd, text, &how, out);
 }

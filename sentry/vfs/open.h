@@ -7,14 +7,18 @@
 must_check int vfs_open(struct task *task, int dirfd, const char *text, int flags, unsigned mode,
                         struct file **out);
 
-struct open_how {
+struct open_options {
 	int flags;
 	unsigned mode;
 	unsigned lookup_flags;
+	bool to_execute;
 };
 
-must_check int vfs_open_how(struct task *task, int dirfd, const char *text, const struct open_how *how,
-                            struct file **out);
+/* Drops the bits that openat ignores. Never waits. */
+struct open_options open_options_from_flags(int flags, unsigned mode);
+
+must_check int vfs_open_with(struct task *task, int dirfd, const char *text, const struct open_options *how,
+                             struct file **out);
 
 /* Opens what `path` names, with no check of permissions: for the kernel's own files, such as a memfd. */
 must_check int vfs_open_path(struct task *task, const struct path *path, int flags, struct file **out);

@@ -1,5 +1,6 @@
 /* read and write: the checks, the offset, and the one loop that waits for a file that is not ready. */
 #include <poll.h>
+#include <sys/uio.h>
 
 #include "base/checked.h"
 #include "sentry/system/rlimits.h"
@@ -148,6 +149,20 @@ long file_write_at(struct file *file, struct io *io, int64_t offset)
 {
 	int error = place_at(file, io, offset);
 	return error ? error : write_checked(file, io);
+}
+
+int file_apply_call_flags(struct io *io, int flags)
+{
+	if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND))
+		return -EOPNOTSUPP;
+	io->flags |= (flags & RWF_DSYNC ? O_DSYNC : 0) | (flags & RWF_SYNC ? O_SYNC : 0) |
+	             (flags & RWF_NOWAIT ? O_NONBLOCK : 0) | (flags & RWF_APPEND ? O_APPEND : 0);
+	return 0;
+}
+
+int file_sync(struct file *file, bool data_only)
+{
+	return file->ops->sync ? file->ops->sync(file, data_only) : -EINVAL;
 }
 
 long file_read_kernel(struct file *file, struct task *task, void *to, size_t size, int64_t offset)

@@ -140,13 +140,6 @@ static int find_child(struct walk *walk, struct dentry **out)
 	return walk_child_locked(walk, out);
 }
 
-/* Holds no references: `place` is the caller's scratch copy. */
-static void cross_mounts(struct path *place)
-{
-	for (struct mount *mount; place->dentry->mounts && (mount = mount_covering(place));)
-		*place = (struct path){mount, mount->root};
-}
-
 static int step_up(struct walk *walk)
 {
 	struct path place = walk->at;
@@ -163,7 +156,7 @@ static int step_up(struct walk *walk)
 	if ((walk->flags & LOOKUP_SCOPED) && place.mount == walk->root.mount &&
 	    !dentry_is_below(place.dentry, walk->root.dentry))
 		return -EAGAIN;
-	cross_mounts(&place);
+	mount_cross(&place);
 	return jump_to(walk, &place);
 }
 
@@ -241,7 +234,7 @@ int walk_step(struct walk *walk, bool follow)
 		return -ENOENT;
 	if (child->mounts) {
 		struct path place = {walk->at.mount, child};
-		cross_mounts(&place);
+		mount_cross(&place);
 		if (place.mount != walk->at.mount)
 			return jump_to(walk, &place);
 	}
@@ -266,8 +259,14 @@ int walk_to_last(struct walk *walk)
 
 int walk_to_parent(struct walk *walk, struct task *task, struct path_at at)
 {
-	int error = walk_begin(walk, task, at, 0);
-	return error ? error : walk_to_last(walk);
+	for (int attempts = 0;; *walk = (struct walk){0}) {
+		int error = walk_begin(walk, task, at, 0);
+		if (!error)
+			error = walk_to_last(walk);
+		if (!lookup_should_retry(&error, &attempts))
+			return error;
+		walk_end(walk);
+	}
 }
 
 int walk_finish(struct walk *walk)
@@ -285,14 +284,32 @@ int walk_finish(struct walk *walk)
 	return needs_directory && !inode_is_directory(walk_inode(walk)) ? -ENOTDIR : 0;
 }
 
-int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out)
+bool lookup_should_retry(int *error, int *attempts)
+{
+	enum { ATTEMPTS_MAX = 16 };
+	if (likely(*error != -ESTALE))
+		return false;
+	*error = -ENOENT;
+	return ++*attempts < ATTEMPTS_MAX;
+}
+
+static int lookup_once(struct task *task, struct path_at at, unsigned flags, struct path *out)
 {
 	auto_walk struct walk walk = {0};
-	int error = walk_begin(&walk, task, (struct path_at){dirfd, text}, flags);
+	int error = walk_begin(&walk, task, at, flags);
 	if (!error)
 		error = walk_finish(&walk);
 	if (!error)
 		*out = path_take(&walk.at);
+	return error;
+}
+
+int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out)
+{
+	int error, attempts = 0;
+	do
+		error = lookup_once(task, (struct path_at){dirfd, text}, flags, out);
+	while (lookup_should_retry(&error, &attempts));
 	return error;
 }
 
