@@ -1,0 +1,27 @@
+/* The types of filesystem that can be mounted by name. */
+#include "sentry/fs/proc/procfs.h"
+#include "sentry/fs/pts/devpts.h"
+#include "sentry/fs/sys/sysfs.h"
+#include "sentry/fs/tmp/tmpfs.h"
+#include "sentry/vfs/filesystem.h"
+
+static const struct {
+	const char *name;
+	filesystem_constructor *create;
+} types[] = {
+	{"sysfs", sysfs_create},     {"tmpfs", tmpfs_create},      {"proc", procfs_create},
+	{"cgroup", cgroupfs_create}, {"cgroup2", cgroupfs_create}, {"devpts", devpts_create},
+};
+
+int filesystem_create(const char *type, const struct filesystem_request *request, struct inode **root)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(types); i++)
+		if (strcmp(type, types[i].name) == 0)
+			return types[i].create(request, root);
+	return -ENODEV;
+}
+
+const char *filesystem_type_name(size_t index)
+{
+	return index < ARRAY_SIZE(types) ? types[index].name : NULL;
+}
