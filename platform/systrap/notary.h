@@ -31,7 +31,7 @@ struct warrant {
 };
 
 /* Takes the listener. Call it before the Sentry is confined. */
-void notary_prepare(int listener);
+void notary_prepare(int fd);
 
 must_check int notary_start(void);
 

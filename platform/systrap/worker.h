@@ -25,7 +25,7 @@ struct chore {
 };
 
 /* Call it before the Sentry is confined. */
-void workers_prepare(struct bells *bells, struct published *published, bool never_spin);
+void workers_prepare(struct bells *shared_bells, struct published *shared_page, bool never_spin);
 
 /* Makes the calling thread the first worker. */
 _Noreturn void workers_run(void);

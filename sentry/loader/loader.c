@@ -26,9 +26,9 @@ static void program_release(struct program *program)
 }
 
 /* The interpreter, its argument and the script's name take the place of the first argument. */
-static int prepend_interpreter(struct program *program, const struct script_line *line,
-                               const char *first_name)
+static int prepend_interpreter(struct program *program, const struct script_line *line, const char *name)
 {
+	bool is_nested = program->arguments == &program->script_arguments;
 	struct buf old = buf_reading(program->arguments->bytes.data, program->arguments->bytes.size);
 	const char *old_first = program->arguments->count ? buf_get_string(&old) : "";
 	struct string_vector vector = {buf_growing(2 * (size_t)LOADER_STRINGS_MAX),
@@ -38,7 +38,7 @@ static int prepend_interpreter(struct program *program, const struct script_line
 		buf_put_string(&vector.bytes, line->argument);
 		vector.count++;
 	}
-	buf_put_string(&vector.bytes, first_name ? first_name : old_first);
+	buf_put_string(&vector.bytes, is_nested ? old_first : name);
 	size_t rest = buf_left(&old);
 	buf_put(&vector.bytes, buf_get_view(&old, rest), rest);
 
@@ -61,7 +61,7 @@ static int follow_scripts(struct task *task, const struct load_request *request,
 			return -ENOENT;
 		if (depth == LOADER_INTERPRETER_DEPTH_MAX)
 			return -ELOOP;
-		if ((result = prepend_interpreter(program, &line, depth ? NULL : request->name)) < 0)
+		if ((result = prepend_interpreter(program, &line, request->name)) < 0)
 			return result;
 		file_put(take(program->file));
 		if ((result = vfs_open_executable(task, AT_FDCWD, line.interpreter, 0, &program->file)) < 0)
@@ -132,11 +132,12 @@ int loader_load(struct task *task, const struct load_request *request, struct im
 	__attribute__((cleanup(image_release))) struct image image = {0};
 
 	int result = follow_scripts(task, request, &program);
+	if (result < 0)
+		return result;
 	struct stack_contents contents = {
 		.arguments = program.arguments, .environment = request->environment, .name = request->name};
-	if (result == 0)
-		result = strings_fit(task, &contents) ? elf_file_read(task, program.file, &program.head, &elf)
-		                                      : -E2BIG;
+	result = strings_fit(task, &contents) ? elf_file_read(task, program.file, &program.head, &elf)
+	                                      : -E2BIG;
 	if (result == 0 && elf.interpreter)
 		result = open_interpreter(task, elf.interpreter, &interpreter_file, &interpreter);
 	if (result == 0)
@@ -145,7 +146,7 @@ int loader_load(struct task *task, const struct load_request *request, struct im
 		result = mm_create(&image.mm, &image.context);
 	if (result == 0)
 		result = layout_build(task, &image, &elf, elf.interpreter ? &interpreter : NULL, &contents);
-	if (result < 0)
+	if (result)
 		return result == -ESRCH ? -ENOMEM : result;
 	image.mm->dumpable = !image.secure && inode_permit(file_inode(program.file), task->creds, R_OK) == 0;
 	image.mm->executable = take(program.file);

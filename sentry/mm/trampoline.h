@@ -26,7 +26,7 @@ struct site_shape {
 };
 
 /* False if the bytes are not a syscall followed by instructions that are known to work elsewhere. */
-bool site_shape_read(const uint8_t *code, size_t size, struct site_shape *shape);
+bool site_shape_read(const uint8_t *bytes, size_t size, struct site_shape *out);
 
 /* The lowest aligned address, `from` or later, that suits the site's trampoline; or 0 if none is below `end`.
  */
@@ -35,6 +35,6 @@ uint64_t trampoline_next_place(uint64_t site, struct site_shape shape, uint64_t 
 /* The n-th address at which a run of up to 8 MiB could serve any site near this one; 0 after the last. */
 uint64_t trampoline_arena_candidate(uint64_t site, size_t n);
 
-void trampoline_write(uint8_t out[TRAMPOLINE_SIZE], uint64_t at, uint64_t site, const uint8_t *code,
+void trampoline_write(uint8_t out[TRAMPOLINE_SIZE], uint64_t at, uint64_t site, const uint8_t *original,
                       struct site_shape shape, uint64_t fast_entry);
 void site_write_jump(uint8_t out[JUMP_SIZE], uint64_t site, uint64_t trampoline);

@@ -195,14 +195,18 @@ static void resist_the_kick(void)
 	expect_killed(child);
 }
 
+static _Noreturn void keep_clearing(void *page)
+{
+	for (;;)
+		explicit_bzero(page, PAGE);
+}
+
 /* Silences the bells that all stubs share, while this process makes calls that need them. */
 static void tamper_with_the_bells(void)
 {
 	pid_t child = fork();
-	while (child == 0)
-		for (volatile uint64_t *word = (uint64_t *)(STUB_BASE + STUB_BELLS_OFFSET);
-		     (uint64_t)word < STUB_BASE + STUB_BELLS_OFFSET + PAGE; word++)
-			*word = 0;
+	if (child == 0)
+		keep_clearing((void *)(STUB_BASE + STUB_BELLS_OFFSET));
 	for (int i = 0; i < ROUNDS; i++)
 		EXPECT(usleep(100) == 0);
 	EXPECT(kill(child, SIGKILL) == 0);
