@@ -3,14 +3,16 @@
 #include "sentry/fs/pts/devpts.h"
 #include "sentry/fs/sys/sysfs.h"
 #include "sentry/fs/tmp/tmpfs.h"
+#include "sentry/ipc/mqueue_fs.h"
 #include "sentry/vfs/filesystem.h"
 
 static const struct {
 	const char *name;
 	filesystem_constructor *create;
 } types[] = {
-	{"sysfs", sysfs_create},     {"tmpfs", tmpfs_create},      {"proc", procfs_create},
-	{"cgroup", cgroupfs_create}, {"cgroup2", cgroupfs_create}, {"devpts", devpts_create},
+	{"sysfs", sysfs_create},      {"tmpfs", tmpfs_create},      {"proc", procfs_create},
+	{"cgroup", cgroupfs_create},  {"cgroup2", cgroupfs_create}, {"devpts", devpts_create},
+	{"mqueue", mqueue_fs_create},
 };
 
 int filesystem_create(const char *type, const struct filesystem_request *request, struct inode **root)
