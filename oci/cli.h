@@ -1,0 +1,50 @@
+/* The command line: one description of the commands and their flags, which parsing and help both read. */
+#pragma once
+
+#include "base/compiler.h"
+
+enum flag_id {
+#define FLAG(id, letter, name, value, help) FLAG_##id,
+#include "oci/flags.def"
+#undef FLAG
+	FLAG_COUNT
+};
+
+#define FLAG_BIT(id) (UINT64_C(1) << FLAG_##id)
+
+/* A parsed command line. Its strings are argv's. */
+struct invocation {
+	const struct command *command;
+	const char **values[FLAG_COUNT]; /* each value that a flag was given, then NULL; or NULL */
+	const char **operands;           /* ends with NULL */
+	size_t operand_count;
+};
+
+struct command {
+	const char *name;
+	const char *operands; /* as help shows them */
+	const char *summary;
+	uint64_t flags; /* beside the global ones */
+	size_t least_operands;
+	size_t most_operands; /* with SIZE_MAX, flags end at the first operand: the rest is another's command
+	                       */
+	int failure_code;     /* if not EXIT_FAILURE */
+
+	/* Returns an exit code, or a negative errno once it has reported why. */
+	int (*run)(const struct invocation *invocation);
+};
+
+/* Leaves invocation->command NULL if there is none. */
+must_check int cli_parse(struct invocation *invocation, char **argv);
+void cli_free(struct invocation *invocation);
+#define auto_invocation __attribute__((cleanup(cli_free)))
+
+/* The last value of a flag, or NULL. */
+const char *cli_value(const struct invocation *invocation, enum flag_id flag);
+bool cli_is_set(const struct invocation *invocation, enum flag_id flag);
+
+/* Reports a name that is unknown, and returns NULL. */
+const struct command *cli_find_command(const char *name);
+
+/* Prints the help of one command, or of all with NULL. */
+void cli_print_help(const struct command *command);

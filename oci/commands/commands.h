@@ -1,0 +1,22 @@
+/* The commands, each defined in the file of its name, and the flags that several of them read alike. */
+#pragma once
+
+#include "oci/cli.h"
+#include "oci/container/lifecycle.h"
+#include "oci/report.h"
+
+extern const struct command command_create, command_delete, command_do, command_exec, command_help,
+	command_kill, command_list, command_pause, command_ps, command_resume, command_run, command_start,
+	command_state;
+
+#define ATTACHMENT_FLAGS (FLAG_BIT(PID_FILE) | FLAG_BIT(CONSOLE_SOCKET))
+
+struct attachment command_attachment(const struct invocation *invocation);
+struct sandbox_options command_sandbox_options(const struct invocation *invocation);
+struct creation_request command_creation(const struct invocation *invocation);
+bool command_wants_json(const struct invocation *invocation);
+
+/* Opens the container that the first operand names. */
+must_check int command_open_state(const struct invocation *invocation, struct state *state);
+
+must_check int command_print_json(struct json_writer *writer);

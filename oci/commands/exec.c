@@ -1,0 +1,146 @@
+#include "oci/commands/commands.h"
+
+#include <ctype.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+
+/* As runc's, to tell it from most statuses of the command itself. */
+enum { EXIT_EXEC_FAILED = 255 };
+
+static bool parse_id(const char **text, uint32_t *id)
+{
+	char *end;
+	unsigned long number = strtoul(*text, &end, 10);
+	bool valid = isdigit(**text) && number < UINT32_MAX;
+	*id = (uint32_t)number;
+	*text = end;
+	return valid;
+}
+
+static int apply_user(const char *user, struct creds_spec *creds)
+{
+	const char *rest = user;
+	bool valid = parse_id(&rest, &creds->uid);
+	if (valid && *rest == ':') {
+		rest++;
+		valid = parse_id(&rest, &creds->gid);
+	}
+	return valid && !*rest ? 0 : refuse("--user takes UID[:GID] as numbers, not \"%s\"", user);
+}
+
+static int add_capabilities(const char **names, struct capability_sets *sets)
+{
+	for (; names && *names; names++) {
+		uint64_t bit = config_capability(*names);
+		if (!bit)
+			return refuse("--cap: \"%s\" is not a capability", *names);
+		sets->bounding |= bit;
+		sets->permitted |= bit;
+		sets->effective |= bit;
+		sets->ambient |= bit & sets->inheritable;
+	}
+	return 0;
+}
+
+static int add_variables(const char **variables, struct config *config, struct process_spec *process)
+{
+	for (; variables && *variables; variables++) {
+		if (**variables == '=' || !strchr(*variables, '='))
+			return refuse("--env takes NAME=VALUE, not \"%s\"", *variables);
+		config_add_variable(config, process, *variables);
+	}
+	return 0;
+}
+
+/* The process is like the container's first, but for the command and what the flags say. */
+static int describe_by_flags(const struct invocation *invocation, struct config *config,
+                             struct process_spec *process)
+{
+	*process = config->guest.process;
+	process->arguments = invocation->operands + 1;
+	if (*process->arguments && !strcmp(*process->arguments, "--"))
+		process->arguments++;
+	if (!*process->arguments)
+		return refuse("exec needs a program, or --process");
+	process->terminal_streams = cli_is_set(invocation, FLAG_TTY) ? ALL_STANDARD_STREAMS : 0;
+	process->creds.no_new_privs |= cli_is_set(invocation, FLAG_NO_NEW_PRIVS);
+	process->directory = cli_value(invocation, FLAG_CWD) ?: process->directory;
+	if (*process->directory != '/')
+		return refuse("--cwd takes an absolute path, not \"%s\"", process->directory);
+	const char *user = cli_value(invocation, FLAG_USER);
+	int error = user ? apply_user(user, &process->creds) : 0;
+	error = error ?: add_capabilities(invocation->values[FLAG_CAP], &process->creds.caps);
+	return error ?: add_variables(invocation->values[FLAG_ENV], config, process);
+}
+
+/* Without capabilities of its own, the process has the container's. */
+static int describe_by_file(const char *path, const struct config *config, struct json_document *file,
+                            struct process_spec *process)
+{
+	int error = json_load(file, path);
+	if (error)
+		return error;
+	struct json object = json_root(file);
+	config_read_process(object, process);
+	if (!json_member(object, "capabilities").value)
+		process->creds.caps = config->guest.process.creds.caps;
+	if (!process->limits_given) {
+		process->limits_given = config->guest.process.limits_given;
+		process->limits = config->guest.process.limits;
+	}
+	return file->error;
+}
+
+static int execute(const struct state *state, const struct process_spec *process,
+                   struct attachment attachment)
+{
+	auto_close int control = state_connect(state);
+	auto_forked_stand_in struct forked_stand_in forked = NO_FORKED_STAND_IN;
+	struct stand_in stand_in;
+	int error = MIN(control, 0) ?: caller_fork(&forked, &attachment, process, control, &stand_in);
+	if (error)
+		return error;
+	if (!forked.child.pid) {
+		if (stand_in_exec(&stand_in, *process, control))
+			caller_notify(&stand_in);
+		_exit(stand_in_finish(&stand_in));
+	}
+	host_close(&control);
+	error = caller_await(&forked, &attachment);
+	if (error || !attachment.detach)
+		return error ?: caller_attend(&forked);
+	caller_release(&forked);
+	return 0;
+}
+
+static int run_exec(const struct invocation *invocation)
+{
+	auto_state struct state state = NO_STATE;
+	auto_config struct config config = {0};
+	int error = command_open_state(invocation, &state);
+	if (!error && state_status(&state) != STATUS_CREATED)
+		error = state_expect(&state, STATUS_RUNNING, "entered");
+	error = error ?: state_load_config(&state, &config);
+	if (error)
+		return error;
+	auto_json_document struct json_document file = {0};
+	struct process_spec process;
+	const char *path = cli_value(invocation, FLAG_PROCESS);
+	error = path ? describe_by_file(path, &config, &file, &process)
+	             : describe_by_flags(invocation, &config, &process);
+	return error ?: execute(&state, &process, command_attachment(invocation));
+}
+
+const struct command command_exec = {
+	.name = "exec",
+	.operands = "ID [PROGRAM [ARGUMENT...]]",
+	.summary = "Run another process in a container",
+	.flags = FLAG_BIT(DETACH) | ATTACHMENT_FLAGS | FLAG_BIT(PROCESS) | FLAG_BIT(TTY) | FLAG_BIT(ENV) |
+                 FLAG_BIT(CWD) | FLAG_BIT(USER) | FLAG_BIT(CAP) | FLAG_BIT(NO_NEW_PRIVS),
+	.least_operands = 1,
+	.most_operands = SIZE_MAX,
+	.failure_code = EXIT_EXEC_FAILED,
+	.run = run_exec,
+};

@@ -1,0 +1,52 @@
+#include "oci/commands/commands.h"
+
+#include <signal.h>
+#include <strings.h>
+
+#include "base/host.h"
+#include "sentry/control_protocol.h"
+
+/* A number, or a name with or without "SIG", in either case. */
+static int parse_signal(const char *text)
+{
+	char *end;
+	long number = strtol(text, &end, 10);
+	if (*text && !*end && number >= 0 && number < NSIG)
+		return (int)number;
+	const char *name = strncasecmp(text, "SIG", 3) ? text : text + 3;
+	for (int signal = 1; signal < NSIG; signal++)
+		if (sigabbrev_np(signal) && !strcasecmp(name, sigabbrev_np(signal)))
+			return signal;
+	return strcasecmp(name, "IO") ? refuse("\"%s\" is not a signal", text) : SIGIO;
+}
+
+static int run_kill(const struct invocation *invocation)
+{
+	int signal = parse_signal(invocation->operands[1] ?: "TERM");
+	auto_state struct state state = NO_STATE;
+	int error = MIN(signal, 0) ?: command_open_state(invocation, &state);
+	if (error)
+		return error;
+	bool all = cli_is_set(invocation, FLAG_ALL);
+	if (state_status(&state) == STATUS_STOPPED)
+		return all ? 0
+		           : refuse("container not running: \"%s\"",
+		                    state.id); /* containerd knows these words */
+	if (signal == SIGKILL)
+		return lifecycle_kill(&state);
+	auto_close int control = state_connect(&state);
+	if (control < 0 || !signal)
+		return MIN(control, 0);
+	error = control_tell(control, all ? CONTROL_SIGNAL_ALL : CONTROL_SIGNAL, signal);
+	return error ? refuse("container not running: \"%s\"", state.id) : 0;
+}
+
+const struct command command_kill = {
+	.name = "kill",
+	.operands = "ID [SIGNAL]",
+	.summary = "Send a signal, by default SIGTERM, to a container's first process",
+	.flags = FLAG_BIT(ALL),
+	.least_operands = 1,
+	.most_operands = 2,
+	.run = run_kill,
+};

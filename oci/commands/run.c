@@ -1,0 +1,25 @@
+#include "oci/commands/commands.h"
+
+static int run_run(const struct invocation *invocation)
+{
+	struct creation_request request = command_creation(invocation);
+	auto_creation struct creation creation = NO_CREATION;
+	int error =
+		lifecycle_create(&creation, &request) ?: lifecycle_start(&creation.state, &creation.config);
+	if (error)
+		return error;
+	if (!request.attachment.detach)
+		return caller_attend(&creation.stand_in);
+	lifecycle_keep(&creation);
+	return 0;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.operands = "ID",
+	.summary = "Create and start a container and, unless detached, wait for it and delete it",
+	.flags = FLAG_BIT(BUNDLE) | FLAG_BIT(DETACH) | ATTACHMENT_FLAGS,
+	.least_operands = 1,
+	.most_operands = 1,
+	.run = run_run,
+};

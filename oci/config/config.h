@@ -1,0 +1,90 @@
+/* A sandbox's configuration: a bundle's config.json once it is checked, or what `glacis do` stands for. */
+#pragma once
+
+#include "oci/json_reader.h"
+
+struct id_range {
+	uint32_t inside, outside, count;
+};
+
+struct id_map {
+	const struct id_range *ranges;
+	size_t count;
+};
+
+enum namespace_kind { NAMESPACE_USER, NAMESPACE_IPC, NAMESPACE_UTS, NAMESPACE_NETWORK, NAMESPACE_KINDS };
+
+/* A namespace of the host for the stand-in and the Gofer. */
+struct namespace_request {
+	bool wanted;
+	const char *path; /* of the one to join; NULL for a new one */
+};
+
+/* 0 is no limit. */
+struct resources {
+	int64_t memory;
+	int64_t memory_reservation;
+	int64_t memory_and_swap; /* -1 for swap without a limit */
+	int64_t cpu_quota;       /* microseconds in each period */
+	uint64_t cpu_period;
+	uint64_t cpu_shares;
+	const char *cpus;  /* may be NULL */
+	const char *nodes; /* may be NULL */
+	int64_t tasks;
+	const struct setting *unified; /* files of a version 2 cgroup */
+	size_t unified_count;
+};
+
+enum hook_stage { HOOK_PRESTART, HOOK_CREATE_RUNTIME, HOOK_POSTSTART, HOOK_POSTSTOP, HOOK_STAGES };
+
+struct hook {
+	const char *path;
+	const char *const *arguments;
+	const char *const *environment;
+	int timeout; /* in seconds, or 0 */
+};
+
+struct hook_list {
+	const struct hook *hooks;
+	size_t count;
+};
+
+struct config {
+	struct json_document document; /* owns all that the rest points to */
+	struct container_spec guest;
+
+	const char *root;            /* absolute; NULL for an empty one */
+	const struct setting *links; /* symbolic links to make in an empty root */
+	size_t link_count;
+	bool public_files_only; /* the Gofer holds no capability, and is not root */
+	const char *hostname;   /* may be NULL, as may the next */
+	const char *domainname;
+
+	struct namespace_request namespaces[NAMESPACE_KINDS];
+	struct id_map uids, gids;
+	bool adjusts_oom_score;
+	const char *cgroup; /* may be NULL */
+	struct resources resources;
+	struct hook_list hooks[HOOK_STAGES];
+	const struct setting *annotations;
+	size_t annotation_count;
+};
+
+/* Reads `path`, in which relative paths start from `bundle`. Free the config whether this fails or not. */
+must_check int config_load(struct config *config, const char *path, const char *bundle);
+
+/* What `glacis do` runs: `arguments`, with the host's system folders and nothing else of the host's. */
+void config_for_host_program(struct config *config, const char *const *arguments, uint32_t terminal_streams);
+
+/* Takes a zeroed one. */
+void config_free(struct config *config);
+#define auto_config __attribute__((cleanup(config_free)))
+
+/* Reads a "process" object, as config.json has and `glacis exec --process` takes. */
+void config_read_process(struct json object, struct process_spec *process);
+
+/* Appends "NAME=VALUE" to the environment, in a list that lives as long as `config`. */
+void config_add_variable(struct config *config, struct process_spec *process, const char *variable);
+
+/* The bit of a name such as "CAP_CHOWN", or 0. */
+uint64_t config_capability(const char *name);

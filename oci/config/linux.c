@@ -1,0 +1,157 @@
+/* config.json's "linux". */
+#include "oci/config/sections.h"
+
+#include <sys/stat.h>
+
+#include "sentry/system/sysctl.h"
+
+enum { DEFAULT_CPU_PERIOD = 100000 };
+
+static void read_namespace(struct json item, struct config *config)
+{
+	static const char *const kinds[NAMESPACE_KINDS] = {"user", "ipc", "uts", "network"};
+	struct json type = json_required(json_member(item, "type"));
+	struct json path = json_member(item, "path");
+	const char *name = json_string(type, "");
+	for (size_t kind = 0; kind < NAMESPACE_KINDS; kind++) {
+		if (strcmp(name, kinds[kind]) != 0)
+			continue;
+		if (config->namespaces[kind].wanted)
+			json_fail(type, "\"%s\" is listed twice", name);
+		config->namespaces[kind].wanted = true;
+		config->namespaces[kind].path = json_has_content(path) ? json_absolute_path(path) : NULL;
+		return;
+	}
+	/* The Sentry keeps processes, mounts and clocks, so that a guest always has its own. */
+	if (strcmp(name, "pid") != 0 && strcmp(name, "mount") != 0 && strcmp(name, "cgroup") != 0 &&
+	    strcmp(name, "time") != 0)
+		json_fail(type, "\"%s\" is not a kind of namespace", name);
+	else if (json_has_content(path))
+		json_fail(path, "a sandbox cannot share a %s namespace", name);
+}
+
+static struct id_map read_id_map(struct json array)
+{
+	size_t count = json_length(array);
+	struct id_range *ranges = json_allocate(array, struct id_range, count);
+	for (size_t i = 0; i < count; i++) {
+		struct json item = json_item(array, i);
+		ranges[i].inside = (uint32_t)json_unsigned(json_member(item, "containerID"), ID_MAX, 0);
+		ranges[i].outside = (uint32_t)json_unsigned(json_member(item, "hostID"), ID_MAX, 0);
+		ranges[i].count =
+			(uint32_t)json_unsigned(json_required(json_member(item, "size")), UINT32_MAX, 0);
+	}
+	return (struct id_map){ranges, count};
+}
+
+static uint32_t read_device_type(struct json type)
+{
+	const char *letter = json_string(json_required(type), "c");
+	if (!strcmp(letter, "b"))
+		return S_IFBLK;
+	if (!strcmp(letter, "p"))
+		return S_IFIFO;
+	if (strcmp(letter, "c") != 0 && strcmp(letter, "u") != 0)
+		json_fail(type, "must be \"c\", \"u\", \"b\" or \"p\"");
+	return S_IFCHR;
+}
+
+static void read_devices(struct json array, struct container_spec *guest)
+{
+	guest->device_count = json_length(array);
+	struct device_request *devices = json_allocate(array, struct device_request, guest->device_count);
+	for (size_t i = 0; i < guest->device_count; i++) {
+		struct json item = json_item(array, i);
+		devices[i].path = json_absolute_path(json_member(item, "path"));
+		devices[i].mode = read_device_type(json_member(item, "type"));
+		devices[i].mode |=
+			(uint32_t)json_unsigned(json_member(item, "fileMode"), UINT32_MAX, 0666) & 07777;
+		devices[i].major = (uint32_t)json_unsigned(json_member(item, "major"), UINT32_MAX, 0);
+		devices[i].minor = (uint32_t)json_unsigned(json_member(item, "minor"), UINT32_MAX, 0);
+		devices[i].uid = (uint32_t)json_unsigned(json_member(item, "uid"), ID_MAX, 0);
+		devices[i].gid = (uint32_t)json_unsigned(json_member(item, "gid"), ID_MAX, 0);
+	}
+	guest->devices = devices;
+}
+
+static void read_sysctls(struct json object, struct container_spec *guest)
+{
+	guest->sysctls = json_settings(object, &guest->sysctl_count);
+	for (size_t i = 0; i < guest->sysctl_count; i++)
+		if (!sysctl_find(guest->sysctls[i].name))
+			json_fail(json_member(object, guest->sysctls[i].name), "is not supported");
+}
+
+static const char *optional_text(struct json json)
+{
+	return json_has_content(json) ? json_string(json, NULL) : NULL;
+}
+
+static int64_t read_amount(struct json json)
+{
+	return json_signed(json, -1, INT64_MAX, 0);
+}
+
+static int64_t read_limit(struct json json)
+{
+	int64_t amount = read_amount(json);
+	return MAX(amount, 0);
+}
+
+static void read_resources(struct json object, struct resources *resources)
+{
+	struct json memory = json_member(object, "memory");
+	resources->memory = read_limit(json_member(memory, "limit"));
+	resources->memory_reservation = read_limit(json_member(memory, "reservation"));
+	resources->memory_and_swap = read_amount(json_member(memory, "swap"));
+	if (resources->memory_and_swap > 0 &&
+	    (!resources->memory || resources->memory_and_swap < resources->memory))
+		json_fail(json_member(memory, "swap"), "needs a memory limit that is no higher");
+
+	struct json cpu = json_member(object, "cpu");
+	resources->cpu_quota = read_limit(json_member(cpu, "quota"));
+	resources->cpu_period = json_unsigned(json_member(cpu, "period"), INT64_MAX, 0);
+	if (resources->cpu_quota && !resources->cpu_period)
+		resources->cpu_period = DEFAULT_CPU_PERIOD;
+	resources->cpu_shares = json_unsigned(json_member(cpu, "shares"), INT32_MAX, 0);
+	resources->cpus = optional_text(json_member(cpu, "cpus"));
+	resources->nodes = optional_text(json_member(cpu, "mems"));
+	resources->tasks = read_limit(json_member(json_member(object, "pids"), "limit"));
+
+	struct json unified = json_member(object, "unified");
+	resources->unified = json_settings(unified, &resources->unified_count);
+	for (size_t i = 0; i < resources->unified_count; i++)
+		if (strchr(resources->unified[i].name, '/'))
+			json_fail(json_member(unified, resources->unified[i].name),
+			          "must be the name of a file");
+
+	REFUSE_MEMBERS(json_member(object, "blockIO"), "throttleReadBpsDevice", "throttleWriteBpsDevice",
+	               "throttleReadIOPSDevice", "throttleWriteIOPSDevice");
+	REFUSE_MEMBERS(object, "network");
+}
+
+void config_read_linux(struct json object, struct config *config)
+{
+	struct json namespaces = json_member(object, "namespaces");
+	for (size_t i = 0; i < json_length(namespaces); i++)
+		read_namespace(json_item(namespaces, i), config);
+	config->uids = read_id_map(json_member(object, "uidMappings"));
+	config->gids = read_id_map(json_member(object, "gidMappings"));
+	const struct namespace_request *user = &config->namespaces[NAMESPACE_USER];
+	if (user->wanted && !user->path && !(config->uids.count && config->gids.count))
+		json_fail(namespaces, "a new user namespace needs uidMappings and gidMappings");
+	if (!user->wanted && (config->uids.count || config->gids.count))
+		json_fail(namespaces, "uidMappings and gidMappings need a user namespace");
+
+	read_devices(json_member(object, "devices"), &config->guest);
+	read_sysctls(json_member(object, "sysctl"), &config->guest);
+	config->guest.masked_paths = json_strings(json_member(object, "maskedPaths"));
+	config->guest.read_only_paths = json_strings(json_member(object, "readonlyPaths"));
+	config->cgroup = optional_text(json_member(object, "cgroupsPath"));
+	read_resources(json_member(object, "resources"), &config->resources);
+
+	REFUSE_MEMBERS(object, "intelRdt", "timeOffsets", "netDevices", "memoryPolicy");
+	struct json domain = json_member(json_member(object, "personality"), "domain");
+	if (strcmp(json_string(domain, "LINUX"), "LINUX") != 0)
+		json_fail(domain, "must be \"LINUX\"");
+}

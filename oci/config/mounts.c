@@ -1,0 +1,121 @@
+/* config.json's "mounts". */
+#include "oci/config/sections.h"
+
+#include "sentry/vfs/mount.h"
+
+enum { BIND = 1 << 16, RECURSIVE = 1 << 17, FOLLOWS_HOST = 1 << 18, UNSUPPORTED = 1 << 19 };
+
+/* The options that every type has. Those that change nothing ask for what a guest cannot tell apart. */
+static const struct option {
+	const char *name;
+	unsigned set, clear;
+	bool has_recursive_form; /* the same with an "r" in front, which is how each is applied anyway */
+} generic_options[] = {
+	{"ro", MOUNT_READ_ONLY, 0, true},
+	{"rw", 0, MOUNT_READ_ONLY, true},
+	{"nosuid", MOUNT_NO_SUID, 0, true},
+	{"suid", 0, MOUNT_NO_SUID, true},
+	{"nodev", MOUNT_NO_DEVICES, 0, true},
+	{"dev", 0, MOUNT_NO_DEVICES, true},
+	{"noexec", MOUNT_NO_EXEC, 0, true},
+	{"exec", 0, MOUNT_NO_EXEC, true},
+	{"noatime", MOUNT_NO_ATIME, 0, true},
+	{"atime", 0, MOUNT_NO_ATIME, true},
+	{"relatime", 0, MOUNT_NO_ATIME, true},
+	{"strictatime", 0, MOUNT_NO_ATIME, true},
+	{"norelatime", 0, 0, true},
+	{"nostrictatime", 0, 0, true},
+	{"diratime", 0, 0, true},
+	{"nodiratime", 0, 0, true},
+	{"symfollow", 0, 0, true},
+	{"bind", BIND, 0, false},
+	{"rbind", BIND | RECURSIVE, 0, false},
+	{"private", 0, FOLLOWS_HOST, true},
+	{"unbindable", 0, FOLLOWS_HOST, true},
+	{"slave", FOLLOWS_HOST, 0, true},
+	{"shared", FOLLOWS_HOST, 0, true},
+	{"defaults", 0, 0, false},
+	{"async", 0, 0, false},
+	{"silent", 0, 0, false},
+	{"loud", 0, 0, false},
+	{"lazytime", 0, 0, false},
+	{"nolazytime", 0, 0, false},
+	{"iversion", 0, 0, false},
+	{"noiversion", 0, 0, false},
+	{"nomand", 0, 0, false},
+	{"mand", UNSUPPORTED, 0, false},
+	{"sync", UNSUPPORTED, 0, false},
+	{"dirsync", UNSUPPORTED, 0, false},
+	{"remount", UNSUPPORTED, 0, false},
+	{"tmpcopyup", UNSUPPORTED, 0, false},
+	{"nosymfollow", UNSUPPORTED, 0, true},
+	{"idmap", UNSUPPORTED, 0, true},
+};
+
+static const struct option *find_option(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(generic_options); i++) {
+		const struct option *option = &generic_options[i];
+		if (!strcmp(name, option->name) ||
+		    (option->has_recursive_form && *name == 'r' && !strcmp(name + 1, option->name)))
+			return option;
+	}
+	return NULL;
+}
+
+/* Returns the generic options as bits, and leaves the others in *own. */
+static unsigned read_options(struct json array, const char **own)
+{
+	auto_buf struct buf text = buf_growing(JSON_SIZE_MAX);
+	unsigned bits = 0;
+	for (const char **name = json_strings(array); *name; name++) {
+		const struct option *option = find_option(*name);
+		if (!option)
+			buf_printf(&text, "%s%s", text.size ? "," : "", *name);
+		else if (option->set & UNSUPPORTED)
+			json_fail(array, "\"%s\" is not supported", *name);
+		else
+			bits = (bits | option->set) & ~option->clear;
+	}
+	*own = json_adopt(array.document, alloc_string(buf_text(&text)));
+	return bits;
+}
+
+static struct mount_request read_mount(struct json item, const char *bundle)
+{
+	struct mount_request mount = {0};
+	struct json destination = json_required(json_member(item, "destination"));
+	mount.destination = json_string(destination, "");
+	if (!*mount.destination)
+		json_fail(destination, "is empty");
+	unsigned bits = read_options(json_member(item, "options"), &mount.options);
+	mount.flags = bits & (BIND - 1);
+
+	struct json type = json_member(item, "type");
+	if (bits & BIND || !strcmp(json_string(type, ""), "bind")) {
+		mount.source = config_host_path(json_member(item, "source"), bundle);
+		mount.recursive = bits & RECURSIVE;
+		/* A mount that the host made later would not be read-only. */
+		mount.follows_host = bits & FOLLOWS_HOST && !(bits & MOUNT_READ_ONLY);
+	} else {
+		mount.type = json_string(json_required(type), "");
+		mount.source = json_string(json_member(item, "source"), mount.type);
+	}
+	REFUSE_MEMBERS(item, "uidMappings", "gidMappings");
+	return mount;
+}
+
+void config_read_mounts(struct json array, const char *bundle, struct container_spec *guest)
+{
+	size_t count = json_length(array);
+	struct mount_request *mounts = json_allocate(array, struct mount_request, 1 + count);
+	bool has_dev = false;
+	for (size_t i = 0; i < count; i++) {
+		mounts[1 + i] = read_mount(json_item(array, i), bundle);
+		has_dev |= mount_request_is_dev(&mounts[1 + i]);
+	}
+	/* Every container has the usual devices, and no node is ever made on the host. */
+	mounts[0] = (struct mount_request){"/dev", "tmpfs", "tmpfs", "mode=755", .flags = MOUNT_NO_SUID};
+	guest->mounts = mounts + has_dev;
+	guest->mount_count = count + !has_dev;
+}

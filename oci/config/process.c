@@ -1,0 +1,124 @@
+/* config.json's "process". */
+#include "oci/config/sections.h"
+
+#include <sys/capability.h>
+
+#include "base/log.h"
+
+static const char *const limit_names[RLIMIT_COUNT] = {
+#define LIMIT(name) [name] = #name
+	LIMIT(RLIMIT_CPU),      LIMIT(RLIMIT_FSIZE), LIMIT(RLIMIT_DATA),   LIMIT(RLIMIT_STACK),
+	LIMIT(RLIMIT_CORE),     LIMIT(RLIMIT_RSS),   LIMIT(RLIMIT_NPROC),  LIMIT(RLIMIT_NOFILE),
+	LIMIT(RLIMIT_MEMLOCK),  LIMIT(RLIMIT_AS),    LIMIT(RLIMIT_LOCKS),  LIMIT(RLIMIT_SIGPENDING),
+	LIMIT(RLIMIT_MSGQUEUE), LIMIT(RLIMIT_NICE),  LIMIT(RLIMIT_RTPRIO), LIMIT(RLIMIT_RTTIME),
+#undef LIMIT
+};
+
+static void read_limit(struct json item, struct process_spec *process)
+{
+	struct json type = json_required(json_member(item, "type"));
+	const char *name = json_string(type, "");
+	size_t resource = 0;
+	while (resource < RLIMIT_COUNT && strcmp(name, limit_names[resource]) != 0)
+		resource++;
+	if (resource == RLIMIT_COUNT) {
+		json_fail(type, "\"%s\" is not a resource limit", name);
+		return;
+	}
+	struct resource_limit *limit = &process->limits.of[resource];
+	limit->soft = json_unsigned(json_member(item, "soft"), UINT64_MAX, 0);
+	limit->hard = json_unsigned(json_member(item, "hard"), UINT64_MAX, 0);
+	if (limit->soft > limit->hard)
+		json_fail(item, "the soft limit is above the hard one");
+	process->limits_given |= 1U << resource;
+}
+
+uint64_t config_capability(const char *name)
+{
+	cap_value_t number;
+	bool known = !strncasecmp(name, "CAP_", 4) && !cap_from_name(name, &number);
+	return known && number <= CREDS_CAPABILITY_LAST ? CAPABILITY_BIT(number) : 0;
+}
+
+/* The specification asks for a warning, and not an error, about a name that is unknown. */
+static uint64_t read_capabilities(struct json array)
+{
+	uint64_t set = 0;
+	for (const char **name = json_strings(array); *name; name++) {
+		uint64_t bit = config_capability(*name);
+		if (!bit && !array.document->error)
+			log_warning("%s: %s: %s is unknown, and is left out", array.document->name,
+			            array.field, *name);
+		set |= bit;
+	}
+	return set;
+}
+
+static void read_user(struct json user, struct process_spec *process)
+{
+	process->creds.uid = (uint32_t)json_unsigned(json_member(user, "uid"), ID_MAX, 0);
+	process->creds.gid = (uint32_t)json_unsigned(json_member(user, "gid"), ID_MAX, 0);
+	process->umask = (uint32_t)json_unsigned(json_member(user, "umask"), UINT32_MAX, 022) & 0777;
+
+	struct json array = json_member(user, "additionalGids");
+	size_t count = json_length(array);
+	if (count > CREDS_GROUPS_MAX)
+		json_fail(array, "has more than %d groups", CREDS_GROUPS_MAX);
+	uint32_t *groups = json_allocate(array, uint32_t, count);
+	for (size_t i = 0; i < count; i++)
+		groups[i] = (uint32_t)json_unsigned(json_required(json_item(array, i)), ID_MAX, 0);
+	process->creds.groups = groups;
+	process->creds.group_count = count;
+}
+
+static void read_command(struct json object, struct process_spec *process)
+{
+	struct json arguments = json_required(json_member(object, "args"));
+	process->arguments = json_strings(arguments);
+	if (!process->arguments[0] || !*process->arguments[0])
+		json_fail(arguments, "must name a program");
+
+	struct json environment = json_member(object, "env");
+	process->environment = json_strings(environment);
+	for (size_t i = 0; process->environment[i]; i++)
+		if (*process->environment[i] == '=' || !strchr(process->environment[i], '='))
+			json_fail(json_item(environment, i), "must have the form NAME=VALUE");
+	process->directory = json_absolute_path(json_member(object, "cwd"));
+}
+
+void config_add_variable(struct config *config, struct process_spec *process, const char *variable)
+{
+	size_t count = 0;
+	while (process->environment[count])
+		count++;
+	const char **longer = json_adopt(&config->document, alloc_array(const char *, count + 2));
+	memcpy(longer, process->environment, count * sizeof(*longer));
+	longer[count] = variable;
+	process->environment = longer;
+}
+
+void config_read_process(struct json object, struct process_spec *process)
+{
+	*process = (struct process_spec){0};
+	read_command(object, process);
+	read_user(json_member(object, "user"), process);
+	process->creds.no_new_privs = json_bool(json_member(object, "noNewPrivileges"));
+	process->oom_score_adj = (int)json_signed(json_member(object, "oomScoreAdj"), -1000, 1000, 0);
+
+	struct json sets = json_member(object, "capabilities");
+	process->creds.caps.bounding = read_capabilities(json_member(sets, "bounding"));
+	process->creds.caps.effective = read_capabilities(json_member(sets, "effective"));
+	process->creds.caps.permitted = read_capabilities(json_member(sets, "permitted"));
+	process->creds.caps.inheritable = read_capabilities(json_member(sets, "inheritable"));
+	process->creds.caps.ambient = read_capabilities(json_member(sets, "ambient"));
+
+	struct json limits = json_member(object, "rlimits");
+	for (size_t i = 0; i < json_length(limits); i++)
+		read_limit(json_item(limits, i), process);
+
+	process->terminal_streams = json_bool(json_member(object, "terminal")) ? ALL_STANDARD_STREAMS : 0;
+	struct json size = json_member(object, "consoleSize");
+	process->rows = (uint16_t)json_unsigned(json_member(size, "height"), UINT16_MAX, 0);
+	process->columns = (uint16_t)json_unsigned(json_member(size, "width"), UINT16_MAX, 0);
+	REFUSE_MEMBERS(object, "scheduler", "ioPriority", "execCPUAffinity");
+}

@@ -1,0 +1,179 @@
+#include "oci/container/lifecycle.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "oci/container/cgroup.h"
+#include "oci/container/hooks.h"
+#include "oci/report.h"
+#include "sentry/control_protocol.h"
+
+enum { KILL_TIMEOUT_MS = 30000 };
+
+/* With its caller dead, nobody else knows that the container was not meant to stay. */
+static void clean_up_after_caller(const struct creation_request *request, const struct state *known)
+{
+	auto_state struct state state = NO_STATE;
+	cgroup_leave(known->cgroups);
+	if (state_open_if_present(&state, request->root, request->id) || state.directory < 0 ||
+	    (state.bundle && state.created != known->created) || state_lock(&state) || state_is_gone(&state))
+		return;
+	if (!cgroup_remove(known->cgroups))
+		ignore_result(state_remove(&state)); /* it has reported why, and `delete` can try again */
+}
+
+static _Noreturn void be_stand_in(struct creation *creation, const struct creation_request *request,
+                                  struct stand_in *stand_in, int listener)
+{
+	if (cgroup_enter(creation->state.cgroups))
+		_exit(EXIT_OWN_FAILURE);
+	struct sandbox_request sandbox = {
+		.config = &creation->config, .options = request->options, .listener = listener};
+	if (stand_in_create(stand_in, sandbox))
+		caller_notify(stand_in);
+	close(listener);
+	int exit_code = stand_in_finish(stand_in);
+	if (stand_in->abandoned)
+		clean_up_after_caller(request, &creation->state);
+	_exit(exit_code);
+}
+
+static int load_bundle(struct config *config, const char *name, const char **bundle)
+{
+	char directory[PATH_MAX];
+	if (!realpath(name, directory))
+		return fail_host("cannot open the bundle %s", name);
+	auto_free char *path = need(alloc_printf("%s/config.json", directory));
+	int error = config_load(config, path, directory);
+	if (!error)
+		*bundle = json_adopt(&config->document, alloc_string(directory));
+	return error;
+}
+
+/*
+ * A cgroup takes milliseconds to enter and to remove, so a container gets one only if something may use it:
+ * a limit, a client that named it, or `pause`. It is recorded first, so that `delete` can always find it.
+ */
+static int create_cgroup(struct creation *creation, const struct creation_request *request)
+{
+	struct config *config = &creation->config;
+	struct state *state = &creation->state;
+	if (!config->cgroup && !cgroup_has_limits(&config->resources) && !request->attachment.detach)
+		return 0;
+	return cgroup_plan(config, state->id, &state->cgroups) ?: state_save(state)
+	       ?: cgroup_create(state->cgroups, &config->resources);
+}
+
+static int start_stand_in(struct creation *creation, const struct creation_request *request)
+{
+	struct state *state = &creation->state;
+	struct forked_stand_in *forked = &creation->stand_in;
+	auto_close int listener = state_listen(state);
+	if (listener < 0)
+		return listener;
+	struct stand_in stand_in;
+	int error = caller_fork(forked, &request->attachment, &creation->config.guest.process, listener,
+	                        &stand_in);
+	if (error)
+		return error;
+	if (!forked->child.pid)
+		be_stand_in(creation, request, &stand_in, listener);
+
+	state->processes[ROLE_STAND_IN] = process_identify(forked->child.pid);
+	error = state_save(state) ?: caller_await(forked, &request->attachment);
+	state->processes[ROLE_SENTRY] = forked->readiness.sentry;
+	state->processes[ROLE_GOFER] = forked->readiness.gofer;
+	return error;
+}
+
+int lifecycle_create(struct creation *creation, const struct creation_request *request)
+{
+	struct config *config = &creation->config;
+	struct state *state = &creation->state;
+	const char *bundle = NULL;
+	int error = load_bundle(config, request->bundle, &bundle)
+	                    ?: state_create(state, request->root, request->id, config);
+	if (error)
+		return error;
+	state->bundle = bundle;
+	error = create_cgroup(creation, request) ?: start_stand_in(creation, request);
+	error = error ?: hooks_run(config, HOOK_PRESTART, state) ?: hooks_run(config, HOOK_CREATE_RUNTIME, state);
+	state->status = STATUS_CREATED;
+	return error;
+}
+
+int lifecycle_start(struct state *state, const struct config *config)
+{
+	/* Recorded first, so that whoever sees the guest's output also sees it running. */
+	state->status = STATUS_RUNNING;
+	int error = state_save(state);
+	auto_close int control = error ?: state_connect(state);
+	if (control < 0)
+		return control;
+	auto_message struct control_message answer = {0};
+	if (control_tell(control, CONTROL_START, 0) || control_receive(control, &answer, 0))
+		return refuse("container \"%s\" has stopped before it could start", state->id);
+	state_unlock(state);
+	return hooks_run(config, HOOK_POSTSTART, state);
+}
+
+int lifecycle_kill(const struct state *state)
+{
+	struct child processes[ROLES];
+	/* The stand-in goes first, or it would report the others' deaths as a fault. */
+	for (size_t role = 0; role < ROLES; role++) {
+		processes[role] = process_find(&state->processes[role]);
+		child_signal(&processes[role], SIGKILL);
+	}
+	/* Under version 1 of cgroups, a frozen process does not die. */
+	int error = state->status == STATUS_PAUSED && !state_is_gone(state)
+	                    ? cgroup_freeze(state->cgroups, false)
+	                    : 0;
+	for (size_t role = 0; role < ROLES; role++) {
+		if (!error && !child_await(&processes[role], KILL_TIMEOUT_MS))
+			error = refuse("process %d of container \"%s\" does not die", processes[role].pid,
+			               state->id);
+		host_close(&processes[role].pidfd);
+	}
+	return error;
+}
+
+/* Needs the lock. */
+static int remove_remains(const struct state *state, const struct config *config)
+{
+	if (state_is_gone(state))
+		return 0;
+	return cgroup_remove(state->cgroups) ?: state_remove(state) ?: hooks_run(config, HOOK_POSTSTOP, state);
+}
+
+int lifecycle_delete(struct state *state)
+{
+	/* The first kill ends a command that holds the lock, and the second what that had started meanwhile.
+	 */
+	int error = lifecycle_kill(state) ?: state_lock(state);
+	if (error || state_is_gone(state))
+		return error;
+	auto_config struct config config = {0};
+	if (state_load_config(state, &config))
+		config.hooks[HOOK_POSTSTOP].count = 0; /* a damaged copy must not keep the container alive */
+	return lifecycle_kill(state) ?: remove_remains(state, &config);
+}
+
+void lifecycle_keep(struct creation *creation)
+{
+	caller_release(&creation->stand_in);
+	creation->kept = true;
+}
+
+void lifecycle_end(struct creation *creation)
+{
+	struct state *state = &creation->state;
+	caller_close(&creation->stand_in);
+	if (!creation->kept && state->bundle && !state_lock(state))
+		remove_remains(state, &creation->config);
+	state_close(state);
+	config_free(&creation->config);
+}

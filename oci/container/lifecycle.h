@@ -1,0 +1,40 @@
+/* The life of a container that has a bundle: create, start, kill and delete, of which `run` is a sequence. */
+#pragma once
+
+#include "oci/container/state.h"
+#include "oci/stand_in/caller.h"
+
+struct creation_request {
+	const char *root; /* of states; may be NULL */
+	const char *id;
+	const char *bundle;
+	struct attachment attachment;
+	struct sandbox_options options;
+};
+
+/* A container, in the hands of the command that created it. */
+struct creation {
+	struct config config;
+	struct state state;
+	struct forked_stand_in stand_in;
+	bool kept;
+};
+
+#define NO_CREATION ((struct creation){.state = NO_STATE, .stand_in = NO_FORKED_STAND_IN})
+
+/* Leaves the first process loaded, and the state locked. */
+must_check int lifecycle_create(struct creation *creation, const struct creation_request *request);
+
+/* Lets the container outlive the command. Without this, lifecycle_end deletes it. */
+void lifecycle_keep(struct creation *creation);
+void lifecycle_end(struct creation *creation);
+#define auto_creation __attribute__((cleanup(lifecycle_end)))
+
+/* Needs the lock, and releases it. */
+must_check int lifecycle_start(struct state *state, const struct config *config);
+
+/* Kills the sandbox, with no help from inside it, and waits until it is gone. Needs no lock. */
+must_check int lifecycle_kill(const struct state *state);
+
+/* Kills what is left, and removes the cgroup and the state. */
+must_check int lifecycle_delete(struct state *state);

@@ -1,0 +1,67 @@
+/*
+ * What glacis knows of a container between commands: a directory, named by its id, that holds state.json, a
+ * copy of config.json and the control socket. Readers need no lock, since files are replaced whole.
+ */
+#pragma once
+
+#include "oci/config/config.h"
+#include "oci/host/child.h"
+#include "oci/json_writer.h"
+
+enum status { STATUS_CREATING, STATUS_CREATED, STATUS_RUNNING, STATUS_PAUSED, STATUS_STOPPED };
+
+enum role { ROLE_STAND_IN, ROLE_SENTRY, ROLE_GOFER, ROLES };
+
+struct state {
+	const char *id;
+	char *path;
+	int directory;
+	struct json_document document; /* owns what was loaded */
+
+	const char *bundle; /* NULL if the container's creation stopped before anything was recorded */
+	int64_t created;
+	enum status status; /* as recorded; state_status also looks whether it has stopped */
+	struct process_identity processes[ROLES];
+	const char *const *cgroups; /* ends with NULL */
+};
+
+#define NO_STATE ((struct state){.directory = -1})
+
+void state_close(struct state *state);
+#define auto_state __attribute__((cleanup(state_close)))
+
+/* `root`, or the default if that is NULL. The caller frees it. */
+char *state_root(const char *root);
+
+/* Claims the id, and leaves the state locked. It keeps a copy of the configuration. */
+must_check int state_create(struct state *state, const char *root, const char *id,
+                            const struct config *config);
+
+/* The first reports a container that does not exist. The second leaves state->directory at -1 for one. */
+must_check int state_open(struct state *state, const char *root, const char *id);
+must_check int state_open_if_present(struct state *state, const char *root, const char *id);
+
+/* Waits for other commands that change the container, and loads it again. It may be gone by then. */
+must_check int state_lock(struct state *state);
+void state_unlock(struct state *state);
+bool state_is_gone(const struct state *state);
+
+/* Both need the lock. */
+must_check int state_save(const struct state *state);
+must_check int state_remove(const struct state *state);
+
+must_check int state_load_config(const struct state *state, struct config *config);
+
+enum status state_status(const struct state *state);
+const char *status_name(enum status status);
+
+/* Fails, saying that the container cannot be `changed`, unless it has that status. */
+must_check int state_expect(const struct state *state, enum status expected, const char *changed);
+
+/* Writes the object that the OCI specification calls the state. */
+void state_describe(const struct state *state, enum status status, const struct config *config,
+                    struct json_writer *writer);
+
+/* Each returns a descriptor of the control socket. */
+must_check int state_listen(const struct state *state);
+must_check int state_connect(const struct state *state);

@@ -1,0 +1,104 @@
+#include "oci/host/files.h"
+
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "oci/report.h"
+
+int file_load(int directory, const char *path, struct buf *content)
+{
+	auto_close int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return host_errno();
+	for (;;) {
+		char chunk[4096];
+		long count = host_result(read(fd, chunk, sizeof(chunk)));
+		if (count < 0 && count != -EINTR)
+			return (int)count;
+		buf_put(content, chunk, (size_t)MAX(count, 0));
+		if (content->error || content->size == content->limit)
+			return content->error == -ENOMEM ? -ENOMEM : -EFBIG;
+		if (!count)
+			return 0;
+	}
+}
+
+int file_print(int directory, const char *path, const char *format, ...)
+{
+	auto_close int fd = openat(directory, path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return host_errno();
+	auto_buf struct buf text = buf_growing(INT_MAX);
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	return text.error ? text.error : host_write_all(fd, text.data, text.size);
+}
+
+static char *draft_name(const char *path)
+{
+	return need(alloc_printf("%s.%d.new", path, getpid()));
+}
+
+int file_draft(int directory, const char *path, mode_t mode)
+{
+	auto_free char *draft = draft_name(path);
+	int flags = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
+	return (int)host_result(openat(directory, draft, flags, mode));
+}
+
+int file_publish(int directory, const char *path)
+{
+	auto_free char *draft = draft_name(path);
+	/* A rename over a file makes ext4 write to the disk at once, and an exchange does not. */
+	struct stat old;
+	if (!fstatat(directory, path, &old, AT_SYMLINK_NOFOLLOW) && S_ISREG(old.st_mode) &&
+	    !renameat2(directory, draft, directory, path, RENAME_EXCHANGE))
+		return (int)host_result(unlinkat(directory, draft, 0));
+	int error = (int)host_result(renameat(directory, draft, directory, path));
+	if (error)
+		unlinkat(directory, draft, 0);
+	return error;
+}
+
+int directory_make_with_parents(const char *path, mode_t mode)
+{
+	int error = (int)host_result(mkdir(path, mode));
+	if (error != -ENOENT)
+		return error;
+	for (const char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		auto_free char *parent = need(alloc_substring(path, (size_t)(slash - path)));
+		if (mkdir(parent, mode) < 0 && errno != EEXIST)
+			return host_errno();
+	}
+	return (int)host_result(mkdir(path, mode));
+}
+
+void descriptors_keep_only(const int *kept, size_t count)
+{
+	for (int from = STDERR_FILENO + 1;;) {
+		int next = INT_MAX;
+		for (size_t i = 0; i < count; i++)
+			if (kept[i] >= from)
+				next = MIN(next, kept[i]);
+		if (next > from)
+			INVARIANT(!close_range((unsigned)from, (unsigned)next - 1, 0));
+		if (next == INT_MAX)
+			return;
+		from = next + 1;
+	}
+}
+
+int descriptor_silence(int fd)
+{
+	int null = open("/dev/null", O_RDWR);
+	if (null < 0 || null == fd)
+		return MIN((int)host_result(null), 0);
+	long result = host_result(dup2(null, fd));
+	close(null);
+	return (int)MIN(result, 0);
+}

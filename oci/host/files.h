@@ -1,0 +1,28 @@
+/* Whole files and sets of descriptors on the host. These functions are silent. */
+#pragma once
+
+#include <fcntl.h>
+
+#include "base/buf.h"
+
+/* Appends the file's content, and leaves room for buf_text. -EFBIG beyond the buffer's limit. */
+must_check int file_load(int directory, const char *path, struct buf *content);
+
+/* Writes to a file that exists, in one call, as /proc and cgroups need it. */
+must_check int file_print(int directory, const char *path, const char *format, ...) printf_like(3, 4);
+
+/*
+ * Replacing a file so that a reader sees the old content or the new, and never a part: write to the
+ * descriptor that the first returns, then call the second with the same name.
+ */
+must_check int file_draft(int directory, const char *path, mode_t mode);
+must_check int file_publish(int directory, const char *path);
+
+/* As mkdir, which gives -EEXIST, after making the parents that are missing. */
+must_check int directory_make_with_parents(const char *path, mode_t mode);
+
+/* Closes every descriptor but the standard streams and these, of which any may be -1. */
+void descriptors_keep_only(const int *kept, size_t count);
+
+/* Puts /dev/null in the place of a descriptor. */
+must_check int descriptor_silence(int fd);

@@ -1,0 +1,61 @@
+/*
+ * Reading JSON, over yajl. The first fault is reported as "FILE: FIELD: CAUSE" and kept in the document, and
+ * later ones are dropped, so a caller reads all its fields and checks `error` once. A null counts as absent,
+ * and every member of an absent value is absent. All that is returned lives as long as the document.
+ */
+#pragma once
+
+#include <yajl/yajl_tree.h>
+
+#include "base/buf.h"
+#include "sentry/boot_spec.h"
+
+enum { JSON_SIZE_MAX = 16 << 20, JSON_DEPTH_MAX = 64, JSON_FIELD_SIZE = 96 };
+
+struct json_document {
+	char *name;
+	struct buf text;
+	yajl_val tree;
+	struct buf owned; /* pointers to free */
+	int error;
+};
+
+/* One value, and the way to it, such as "mounts[2].type". */
+struct json {
+	struct json_document *document;
+	yajl_val value; /* NULL if absent */
+	char field[JSON_FIELD_SIZE];
+};
+
+/* Reads and parses a file. Free the document whether this fails or not; a zeroed one can be freed too. */
+must_check int json_load(struct json_document *document, const char *path);
+void json_document_free(struct json_document *document);
+#define auto_json_document __attribute__((cleanup(json_document_free)))
+
+/* Gives the document an allocation to free, and returns it. */
+void *json_adopt(struct json_document *document, void *memory);
+#define json_allocate(json, type, count) ((type *)json_adopt((json).document, alloc_array(type, count)))
+
+struct json json_root(struct json_document *document);
+struct json json_member(struct json object, const char *key);
+size_t json_length(struct json array);
+struct json json_item(struct json array, size_t index);
+
+void json_fail(struct json json, const char *format, ...) printf_like(2, 3);
+
+/* Returns its argument, which must be present. */
+struct json json_required(struct json json);
+
+/* Whether it is present, and more than an empty string, array or object. */
+bool json_has_content(struct json json);
+
+/* Each gives `fallback`, or nothing, for a value that is absent or at fault. */
+const char *json_string(struct json json, const char *fallback);
+bool json_bool(struct json json);
+uint64_t json_unsigned(struct json json, uint64_t most, uint64_t fallback);
+int64_t json_signed(struct json json, int64_t least, int64_t most, int64_t fallback);
+const char **json_strings(struct json array); /* ends with NULL */
+const struct setting *json_settings(struct json object, size_t *count);
+
+/* A required string that starts with a slash. */
+const char *json_absolute_path(struct json json);

@@ -1,0 +1,78 @@
+#include "oci/json_writer.h"
+
+#include <time.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "oci/report.h"
+
+struct json_writer json_writer_create(bool indented)
+{
+	struct json_writer writer = {need(yajl_gen_alloc(NULL)), indented};
+	yajl_gen_config(writer.generator, yajl_gen_beautify, indented);
+	yajl_gen_config(writer.generator, yajl_gen_indent_string, "  ");
+	return writer;
+}
+
+void json_writer_free(struct json_writer *writer)
+{
+	yajl_gen_free(writer->generator);
+}
+
+static void put_text(struct json_writer *writer, const char *text)
+{
+	if (text)
+		INVARIANT(!yajl_gen_string(writer->generator, (const unsigned char *)text, strlen(text)));
+}
+
+void json_open_object(struct json_writer *writer, const char *key)
+{
+	put_text(writer, key);
+	INVARIANT(!yajl_gen_map_open(writer->generator));
+}
+
+void json_close_object(struct json_writer *writer)
+{
+	INVARIANT(!yajl_gen_map_close(writer->generator));
+}
+
+void json_open_array(struct json_writer *writer, const char *key)
+{
+	put_text(writer, key);
+	INVARIANT(!yajl_gen_array_open(writer->generator));
+}
+
+void json_close_array(struct json_writer *writer)
+{
+	INVARIANT(!yajl_gen_array_close(writer->generator));
+}
+
+void json_put_string(struct json_writer *writer, const char *key, const char *value)
+{
+	put_text(writer, key);
+	put_text(writer, value);
+}
+
+void json_put_number(struct json_writer *writer, const char *key, int64_t value)
+{
+	put_text(writer, key);
+	INVARIANT(!yajl_gen_integer(writer->generator, value));
+}
+
+int json_write(struct json_writer *writer, int fd)
+{
+	const unsigned char *text;
+	size_t size;
+	INVARIANT(!yajl_gen_get_buf(writer->generator, &text, &size));
+	auto_free char *line = need(alloc_printf("%.*s%s", (int)size, text, writer->indented ? "" : "\n"));
+	return host_write_all(fd, line, strlen(line));
+}
+
+void json_format_time(int64_t time, char text[TIMESTAMP_SIZE])
+{
+	time_t seconds = time / NS_PER_SECOND;
+	struct tm parts;
+	gmtime_r(&seconds, &parts);
+	size_t length = strftime(text, TIMESTAMP_SIZE, "%Y-%m-%dT%H:%M:%S", &parts);
+	snprintf(text + length, TIMESTAMP_SIZE - length, ".%09dZ", (int)(time % NS_PER_SECOND));
+}

@@ -1,0 +1,30 @@
+/* Writing JSON, over yajl. A `key` is NULL for the whole document and for the items of an array. */
+#pragma once
+
+#include <yajl/yajl_gen.h>
+
+#include "base/compiler.h"
+
+enum { TIMESTAMP_SIZE = 48 };
+
+struct json_writer {
+	yajl_gen generator;
+	bool indented;
+};
+
+struct json_writer json_writer_create(bool indented);
+void json_writer_free(struct json_writer *writer);
+#define auto_json_writer __attribute__((cleanup(json_writer_free)))
+
+void json_open_object(struct json_writer *writer, const char *key);
+void json_close_object(struct json_writer *writer);
+void json_open_array(struct json_writer *writer, const char *key);
+void json_close_array(struct json_writer *writer);
+void json_put_string(struct json_writer *writer, const char *key, const char *value);
+void json_put_number(struct json_writer *writer, const char *key, int64_t value);
+
+/* Writes the document and a newline in one piece. Silent. */
+must_check int json_write(struct json_writer *writer, int fd);
+
+/* Nanoseconds since 1970, as RFC 3339 spells them. */
+void json_format_time(int64_t time, char text[TIMESTAMP_SIZE]);

@@ -1,0 +1,49 @@
+/* The entry point of glacis: puts the process in a known state, then runs one command. */
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "oci/cli.h"
+#include "oci/host/files.h"
+#include "oci/report.h"
+
+static void reset_inheritance(void)
+{
+	/* A standard stream that is closed would be taken by the next file, which the guest would then get.
+	 */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && descriptor_silence(fd))
+			_exit(EXIT_FAILURE);
+	signal(SIGCHLD, SIG_DFL); /* ignored, it would leave no child to wait for */
+}
+
+static int dispatch(const struct invocation *invocation)
+{
+	if (cli_is_set(invocation, FLAG_VERSION)) {
+		printf("glacis version " GLACIS_VERSION "\n");
+		return EXIT_SUCCESS;
+	}
+	if (cli_is_set(invocation, FLAG_HELP) || !invocation->command) {
+		cli_print_help(invocation->command);
+		return EXIT_SUCCESS;
+	}
+	struct report_options options = {
+		.file = cli_value(invocation, FLAG_LOG),
+		.json = !strcmp(cli_value(invocation, FLAG_LOG_FORMAT) ?: "", "json"),
+		.debug = cli_is_set(invocation, FLAG_DEBUG),
+	};
+	return report_configure(&options) ?: invocation->command->run(invocation);
+}
+
+int main(int argc, char **argv)
+{
+	reset_inheritance();
+	auto_invocation struct invocation invocation = {0};
+	int result = cli_parse(&invocation, argv) ?: dispatch(&invocation);
+	if (!result && fflush(stdout))
+		result = fail_host("cannot write to standard output");
+	if (result >= 0)
+		return result;
+	return invocation.command && invocation.command->failure_code ? invocation.command->failure_code
+	                                                              : EXIT_FAILURE;
+}

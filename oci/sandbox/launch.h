@@ -1,0 +1,18 @@
+/* What the Sentry and the Gofer each run between their fork and their own code. */
+#pragma once
+
+#include "oci/sandbox/namespaces.h"
+#include "oci/sandbox/sandbox.h"
+
+/* The child's ends of its sockets, and the ids that it is to give up its own for. */
+struct launch {
+	const struct sandbox_request *request;
+	struct host_ids unprivileged;
+	int log;
+	int channel; /* between the two. Its first message takes the Sentry's procfs, if any, to the Gofer */
+	int control; /* the Sentry's alone. Its first message says that the Sentry's ids are mapped */
+};
+
+/* The Sentry starts in new user and PID namespaces, and the Gofer in a new PID namespace. */
+_Noreturn void launch_sentry(const struct launch *launch);
+_Noreturn void launch_gofer(const struct launch *launch);

@@ -1,0 +1,64 @@
+#include "oci/sandbox/launch.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "gofer/server.h"
+#include "oci/report.h"
+#include "oci/sandbox/confine.h"
+#include "oci/sandbox/filter.h"
+#include "oci/sandbox/rootfs.h"
+#include "sentry/control_protocol.h"
+
+static int enter_root(const struct config *config, struct gofer_config *server)
+{
+	if (unshare(CLONE_NEWNS) < 0)
+		return fail_host(CANNOT_CONFINE "it refuses a new mount namespace");
+	/* A mount of that one directory, so that ".." leads nowhere from it. */
+	server->own_descriptors = open_tree(AT_FDCWD, "/proc/self/fd", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	if (server->own_descriptors < 0)
+		return fail_host(CANNOT_CONFINE "it refuses to bind /proc/self/fd");
+	server->root_count = rootfs_count(config);
+	int *roots = need(alloc_array(int, server->root_count));
+	server->roots = roots;
+	return rootfs_enter(config, roots);
+}
+
+/* The Sentry sends this before it has met a guest. If it has died instead, it has said why. */
+static int receive_stub_processes(struct gofer_config *server)
+{
+	auto_message struct control_message message = {0};
+	int error = control_receive(server->channel, &message, 0);
+	server->stub_processes = message.descriptor_count ? take_fd(&message.descriptors[0]) : -1;
+	return error;
+}
+
+static int confine(const struct launch *launch, struct gofer_config *server)
+{
+	const struct config *config = launch->request->config;
+	int error = confine_begin("glacis-gofer", launch->log, &launch->channel, 1);
+	if (!error)
+		error = enter_root(config, server);
+	if (!error && config->public_files_only)
+		error = confine_ids(&launch->unprivileged);
+	if (!error)
+		error = confine_privileges(config->public_files_only ? 0 : gofer_filter.capabilities);
+	if (!error)
+		error = filter_load(&gofer_filter);
+	return error ? error : receive_stub_processes(server);
+}
+
+void launch_gofer(const struct launch *launch)
+{
+	struct gofer_config server = {.channel = launch->channel};
+	if (confine(launch, &server))
+		_exit(EXIT_FAILURE);
+	int error = gofer_serve(&server);
+	if (error)
+		fail(error, "the Gofer has failed");
+	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
+}

@@ -1,0 +1,122 @@
+#include "oci/sandbox/launch.h"
+
+#include <sched.h>
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "oci/host/files.h"
+#include "oci/report.h"
+#include "oci/sandbox/confine.h"
+#include "oci/sandbox/filter.h"
+#include "oci/sandbox/rootfs.h"
+#include "sentry/boot.h"
+#include "sentry/control_protocol.h"
+
+enum { TASKS_WITHOUT_LIMIT = 32768, STUB_OOM_PENALTY = 500, OOM_SCORE_MAX = 1000 };
+
+/* The guest sees the lower of the host's resources and the configuration's. */
+static void describe_resources(const struct resources *limits, struct container *container)
+{
+	cpu_set_t cpus;
+	container->cpu_count =
+		sched_getaffinity(0, sizeof(cpus), &cpus) < 0 ? CPU_SETSIZE : (unsigned)CPU_COUNT(&cpus);
+	container->cpu_quota_us = (uint64_t)limits->cpu_quota;
+	container->cpu_period_us = limits->cpu_period;
+	container->task_limit = limits->tasks ? (unsigned)MIN(limits->tasks, INT32_MAX) : TASKS_WITHOUT_LIMIT;
+
+	struct sysinfo host;
+	sysinfo(&host);
+	uint64_t memory = host.totalram * host.mem_unit;
+	container->memory_is_limited = limits->memory && (uint64_t)limits->memory < memory;
+	container->memory_bytes = container->memory_is_limited ? (uint64_t)limits->memory : memory;
+}
+
+static struct container describe_container(const struct sandbox_request *request)
+{
+	const struct config *config = request->config;
+	struct container container = {.trace_fd = -1, .patch_calls = !request->options.no_patch};
+	describe_resources(&config->resources, &container);
+	struct utsname names;
+	uname(&names);
+	snprintf(container.hostname, UTS_NAME_SIZE, "%s",
+	         config->hostname ? config->hostname : names.nodename);
+	snprintf(container.domainname, UTS_NAME_SIZE, "%s",
+	         config->domainname ? config->domainname : "(none)");
+	if (request->options.strace)
+		container.trace_fd =
+			fcntl(MAX(report_file(), STDERR_FILENO), F_DUPFD_CLOEXEC, STANDARD_STREAMS);
+	return container;
+}
+
+static int enter_namespaces(const struct launch *launch)
+{
+	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET) < 0)
+		return fail_host(CANNOT_CONFINE "it refuses the Sentry's namespaces");
+	auto_message struct control_message mapped = {0};
+	int error = control_receive(launch->control, &mapped, 0);
+	return error ? error : confine_ids(&(struct host_ids){NOBODY, NOBODY});
+}
+
+/* A host whose own /proc is partly hidden refuses another. The guest then lacks figures of memory use. */
+static int send_stub_processes(int channel)
+{
+	int proc = rootfs_detached_proc();
+	auto_message struct control_message message = {.descriptors = {proc}, .descriptor_count = proc >= 0};
+	return control_send(channel, &message, 0);
+}
+
+static int read_oom_score(int file)
+{
+	char text[16] = "";
+	return pread(file, text, sizeof(text) - 1, 0) > 0 ? (int)strtol(text, NULL, 10) : 0;
+}
+
+/* Every stub inherits the score that the Sentry has meanwhile, so that the host kills a guest first. */
+static int start_platform(struct boot_request *boot, int oom_file)
+{
+	int score = read_oom_score(oom_file);
+	dprintf(oom_file, "%d", MIN(score + STUB_OOM_PENALTY, OOM_SCORE_MAX));
+	const char *step = "";
+	int error = boot_prepare(boot, &step);
+	dprintf(oom_file, "%d", score);
+	return error ? fail(error, CANNOT_CONFINE "%s", step) : 0;
+}
+
+static int confine(const struct launch *launch, struct boot_request *boot)
+{
+	const int *standard = boot->streams.standard;
+	int kept[] = {standard[0], standard[1],   standard[2],    boot->streams.console,
+	              boot->gofer, boot->control, boot->listener, boot->container.trace_fd};
+	int error = confine_begin("glacis-sentry", launch->log, kept, ARRAY_SIZE(kept));
+	if (error)
+		return error;
+	int oom_file = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
+	error = enter_namespaces(launch);
+	if (!error)
+		error = send_stub_processes(launch->channel);
+	if (!error)
+		error = rootfs_enter_empty();
+	if (!error)
+		error = confine_privileges(sentry_filter.capabilities);
+	if (!error)
+		error = start_platform(boot, oom_file);
+	host_close(&oom_file);
+	return error ? error : filter_load(&sentry_filter);
+}
+
+void launch_sentry(const struct launch *launch)
+{
+	struct boot_request boot = {
+		.spec = &launch->request->config->guest,
+		.container = describe_container(launch->request),
+		.streams = launch->request->streams,
+		.gofer = launch->channel,
+		.control = launch->control,
+		.listener = launch->request->listener,
+	};
+	if (confine(launch, &boot))
+		_exit(EXIT_FAILURE);
+	boot_run(&boot);
+}

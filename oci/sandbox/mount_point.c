@@ -1,0 +1,93 @@
+#include "oci/sandbox/mount_point.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "oci/report.h"
+
+enum { STEPS_MAX = 256, RETRIES_MAX = 128 };
+
+static int open_in_root(int root, const char *path)
+{
+	struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+	                       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+	long fd = -EAGAIN; /* a ".." raced with a rename or a mount, anywhere on the host */
+	for (int i = 0; fd == -EAGAIN && i < RETRIES_MAX; i++)
+		fd = host_result(syscall(SYS_openat2, root, *path ? path : "/", &how, sizeof(how)));
+	return (int)fd;
+}
+
+/* Opens the directory that lacks the path's first missing name, which starts at *start. */
+static int open_last_present(int root, const char *path, size_t *start)
+{
+	for (size_t end = strlen(path);; end = *start) {
+		while (end && path[end - 1] == '/')
+			end--;
+		for (*start = end; *start && path[*start - 1] != '/';)
+			--*start;
+		auto_free char *parent = need(alloc_substring(path, *start));
+		int fd = open_in_root(root, parent);
+		if (fd != -ENOENT || !*start)
+			return fd;
+	}
+}
+
+/* Makes the first missing name or, if that is a dangling link, replaces it in *path with its target. */
+static int make_next(int root, char **path, bool directory)
+{
+	size_t start;
+	auto_close int parent = open_last_present(root, *path, &start);
+	if (parent < 0)
+		return parent;
+	auto_free char *name = need(alloc_substring(*path + start, strcspn(*path + start, "/")));
+	const char *rest = *path + start + strlen(name);
+
+	char target[PATH_MAX];
+	int length = (int)readlinkat(parent, name, target, sizeof(target));
+	if (length > 0) {
+		auto_free char *old = *path;
+		*path = need(alloc_printf("%.*s%.*s%s", *target == '/' ? 0 : (int)start, old, length, target,
+		                          rest));
+		return 0;
+	}
+	bool is_file = !directory && !rest[strspn(rest, "/")];
+	long error =
+		host_result(is_file ? mknodat(parent, name, S_IFREG | 0755, 0) : mkdirat(parent, name, 0755));
+	return error == -EEXIST ? 0 : (int)error;
+}
+
+static int describe(int root, int fd, mode_t *mode)
+{
+	struct statx place;
+	struct statx top;
+	unsigned mask = STATX_MODE | STATX_TYPE | STATX_INO | STATX_MNT_ID;
+	if (statx(fd, "", AT_EMPTY_PATH, mask, &place) < 0 || statx(root, "", AT_EMPTY_PATH, mask, &top) < 0)
+		return host_errno();
+	*mode = place.stx_mode;
+	return place.stx_mnt_id == top.stx_mnt_id && place.stx_ino == top.stx_ino ? -EBUSY : 0;
+}
+
+int mount_point_open(int root, const char *path, bool directory, struct mount_point *out)
+{
+	auto_free char *wanted = need(alloc_string(path));
+	for (int step = 0; step < STEPS_MAX; step++) {
+		auto_close int fd = open_in_root(root, wanted);
+		if (fd < 0 && fd != -ENOENT)
+			return fd;
+		mode_t mode = 0;
+		int error = fd < 0 ? make_next(root, &wanted, directory) : describe(root, fd, &mode);
+		if (error)
+			return error;
+		if (fd >= 0) {
+			*out = (struct mount_point){take_fd(&fd), mode, step > 0};
+			return 0;
+		}
+	}
+	return -ELOOP;
+}

@@ -1,0 +1,234 @@
+#include "oci/sandbox/rootfs.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "oci/report.h"
+#include "oci/sandbox/mount_point.h"
+#include "oci/sandbox/namespaces.h"
+#include "sentry/vfs/mount.h"
+
+/* No host process executes a set-id file or opens a device through these mounts, whatever the guest's say. */
+enum { ALWAYS = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+
+static int create_filesystem(const char *type, const char *key, const char *value, unsigned attributes)
+{
+	auto_close int context = fsopen(type, FSOPEN_CLOEXEC);
+	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, key, value, 0) < 0 ||
+	    fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return host_errno();
+	return (int)host_result(fsmount(context, FSMOUNT_CLOEXEC, ALWAYS | MOUNT_ATTR_NOEXEC | attributes));
+}
+
+static int create_tmpfs(mode_t mode, unsigned attributes)
+{
+	char text[8];
+	snprintf(text, sizeof(text), "%o", mode & 07777);
+	return create_filesystem("tmpfs", "mode", text, attributes);
+}
+
+static int change_attributes(int tree, unsigned flags, struct mount_attr change)
+{
+	return (int)host_result(mount_setattr(tree, "", AT_EMPTY_PATH | flags, &change, sizeof(change)));
+}
+
+static int make_read_only(int tree)
+{
+	return change_attributes(tree, 0, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY});
+}
+
+static int attach(int tree, int place)
+{
+	unsigned flags = MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH;
+	return (int)host_result(move_mount(tree, "", place, "", flags));
+}
+
+/* A detached copy of a bind's source, with its flags set on every mount in it. */
+static int copy_tree(const struct mount_request *bind)
+{
+	unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | (bind->recursive ? AT_RECURSIVE : 0);
+	auto_close int tree = open_tree(AT_FDCWD, bind->source, flags);
+	if (tree < 0)
+		return host_errno();
+	struct mount_attr change = {.attr_set = ALWAYS,
+	                            .propagation = bind->follows_host ? MS_SLAVE : MS_PRIVATE};
+	if (bind->flags & MOUNT_READ_ONLY)
+		change.attr_set |= MOUNT_ATTR_RDONLY;
+	if (bind->flags & MOUNT_NO_EXEC)
+		change.attr_set |= MOUNT_ATTR_NOEXEC;
+	int error = change_attributes(tree, AT_RECURSIVE, change);
+	return error ? error : take_fd(&tree);
+}
+
+static int create_empty_root(const struct config *config)
+{
+	auto_close int root = create_tmpfs(0755, 0);
+	if (root < 0)
+		return fail(root, "cannot make an empty root");
+	for (size_t i = 0; i < config->link_count; i++)
+		if (symlinkat(config->links[i].value, root, config->links[i].name) < 0)
+			return fail_host("cannot make the link /%s", config->links[i].name);
+	return take_fd(&root);
+}
+
+/* The root's own mount stays writable until its mount points are made. Those below it do not. */
+static int copy_root(const struct config *config)
+{
+	bool read_only = config->guest.root_read_only;
+	auto_close int source = open(config->root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	struct statvfs before;
+	if (source < 0 || fstatvfs(source, &before) < 0)
+		return fail_host("cannot open the root %s", config->root);
+	auto_close int root = copy_tree(&(struct mount_request){
+		.source = config->root, .flags = read_only ? MOUNT_READ_ONLY : 0, .recursive = true});
+	int error = MIN(root, 0);
+	if (!error && read_only && !(before.f_flag & ST_RDONLY))
+		error = change_attributes(root, 0, (struct mount_attr){.attr_clr = MOUNT_ATTR_RDONLY});
+	return error ? fail(error, "cannot bind the root %s", config->root) : take_fd(&root);
+}
+
+/* All are opened before anything is attached, so that each source means what it does on the host. */
+static int open_sources(const struct config *config, int *roots)
+{
+	*roots = config->root ? copy_root(config) : create_empty_root(config);
+	for (size_t i = 0; *roots >= 0 && i < config->guest.mount_count; i++) {
+		const struct mount_request *mount = &config->guest.mounts[i];
+		if (mount->type)
+			continue;
+		*++roots = copy_tree(mount);
+		if (*roots < 0)
+			fail(*roots, "cannot mount %s on %s", mount->source, mount->destination);
+	}
+	return MIN(*roots, 0);
+}
+
+static int attach_bind(int root, const char *destination, int tree)
+{
+	struct stat source;
+	if (fstat(tree, &source) < 0)
+		return host_errno();
+	struct mount_point point;
+	int error = mount_point_open(root, destination, S_ISDIR(source.st_mode), &point);
+	if (error)
+		return error;
+	auto_close int place = point.fd;
+	return S_ISDIR(point.mode) == S_ISDIR(source.st_mode) ? attach(tree, place) : -ENOTDIR;
+}
+
+/* A tmpfs takes the mode of the directory that it covers, as under runc. The Sentry reads it from here. */
+static int attach_placeholder(int root, const char *destination)
+{
+	struct mount_point point;
+	int error = mount_point_open(root, destination, true, &point);
+	if (error)
+		return error;
+	auto_close int place = point.fd;
+	if (!S_ISDIR(point.mode))
+		return -ENOTDIR;
+	auto_close int tree = create_tmpfs(point.created ? 01777 : point.mode, 0);
+	error = tree < 0 ? tree : attach(tree, place);
+	return error ? error : take_fd(&tree);
+}
+
+/* Leaves in `unsealed` a descriptor of each placeholder, in which later mount points may have to be made. */
+static int attach_mounts(const struct container_spec *guest, const int *roots, struct buf *unsealed)
+{
+	const int *tree = roots + 1;
+	for (size_t i = 0; i < guest->mount_count; i++) {
+		const struct mount_request *mount = &guest->mounts[i];
+		int result = mount->type ? attach_placeholder(roots[0], mount->destination)
+		                         : attach_bind(roots[0], mount->destination, *tree++);
+		if (result < 0)
+			return fail(result, "cannot mount %s on %s", mount->source, mount->destination);
+		if (mount->type)
+			buf_put_u32(unsealed, (uint32_t)result);
+	}
+	return 0;
+}
+
+static int seal(struct buf *unsealed)
+{
+	int error = unsealed->error;
+	while (!error && buf_left(unsealed)) {
+		auto_close int tree = (int)buf_get_u32(unsealed);
+		error = make_read_only(tree);
+	}
+	return error;
+}
+
+/* Keeps what follows from reaching the host's mounts. */
+static int stop_propagation(void)
+{
+	if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) < 0)
+		return fail_host(CANNOT_CONFINE "it refuses to change mounts");
+	return 0;
+}
+
+static int attach_over_root(int tree)
+{
+	if (move_mount(tree, "", AT_FDCWD, "/", MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return fail_host("cannot mount a new root");
+	return 0;
+}
+
+/* pivot_root puts the old root on top of the new one, from where it is dropped with all of the host's. */
+static int pivot(int tree)
+{
+	if (fchdir(tree) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+		return fail_host(CANNOT_CONFINE "it refuses to change the root");
+	return 0;
+}
+
+size_t rootfs_count(const struct config *config)
+{
+	size_t count = 1;
+	for (size_t i = 0; i < config->guest.mount_count; i++)
+		count += !config->guest.mounts[i].type;
+	return count;
+}
+
+int rootfs_enter(const struct config *config, int *roots)
+{
+	auto_buf struct buf unsealed = buf_growing(JSON_SIZE_MAX);
+	umask(0);
+	int error = stop_propagation();
+	if (!error)
+		error = open_sources(config, roots);
+	if (!error)
+		error = attach_over_root(roots[0]);
+	if (!error)
+		error = attach_mounts(&config->guest, roots, &unsealed);
+	if (error)
+		return error;
+
+	/* As runc, make the working directory. If that fails, the Sentry reports what the guest would see. */
+	struct mount_point directory;
+	if (!mount_point_open(roots[0], config->guest.process.directory, true, &directory))
+		close(directory.fd);
+	error = seal(&unsealed);
+	if (!error && config->guest.root_read_only)
+		error = make_read_only(roots[0]);
+	return error ? fail(error, "cannot make the root read-only") : pivot(roots[0]);
+}
+
+int rootfs_enter_empty(void)
+{
+	int error = stop_propagation();
+	if (error)
+		return error;
+	auto_close int root = create_tmpfs(0555, MOUNT_ATTR_RDONLY);
+	if (root < 0)
+		return fail(root, "cannot make an empty root");
+	error = attach_over_root(root);
+	return error ? error : pivot(root);
+}
+
+int rootfs_detached_proc(void)
+{
+	return create_filesystem("proc", "subset", "pid", MOUNT_ATTR_RDONLY);
+}

@@ -1,0 +1,93 @@
+#include "oci/sandbox/sandbox.h"
+
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/socket.h>
+
+#include "base/host.h"
+#include "oci/host/files.h"
+#include "oci/host/sockets.h"
+#include "oci/report.h"
+#include "oci/sandbox/launch.h"
+#include "sentry/control_protocol.h"
+
+static int prepare_stand_in(const struct config *config)
+{
+	int score = config->guest.process.oom_score_adj;
+	if (config->adjusts_oom_score && file_print(AT_FDCWD, "/proc/self/oom_score_adj", "%d", score))
+		log_warning("process.oomScoreAdj is lower than this host allows, and is left out");
+	/* With more arenas, malloc would open files in /proc and /sys to size and to trim them. */
+	mallopt(M_ARENA_MAX, 1);
+	int error = namespaces_enter_user(config);
+	return error ? error : namespaces_enter(config, NAMESPACE_UTS);
+}
+
+static int start_sentry(struct sandbox *sandbox, struct launch launch)
+{
+	auto_close int control = -1;
+	int error = socket_pair_open(SOCK_SEQPACKET, &sandbox->control, &control);
+	if (error)
+		return error;
+	launch.control = control;
+	error = child_fork(&sandbox->sentry, CLONE_NEWUSER | CLONE_NEWPID);
+	if (error)
+		return fail(error, CANNOT_CONFINE "it refuses a new user or PID namespace");
+	if (!sandbox->sentry.pid)
+		launch_sentry(&launch);
+
+	struct id_range uid = {NOBODY, launch.unprivileged.uid, 1};
+	struct id_range gid = {NOBODY, launch.unprivileged.gid, 1};
+	error = namespaces_map_ids(sandbox->sentry.pid, &(struct id_map){&uid, 1}, &(struct id_map){&gid, 1});
+	if (!error)
+		ignore_result(
+			control_tell(sandbox->control, CONTROL_DONE, 0)); /* a dead Sentry has said why */
+	return error;
+}
+
+static int start_gofer(struct sandbox *sandbox, struct launch launch)
+{
+	int error = namespaces_enter(launch.request->config, NAMESPACE_IPC);
+	if (!error)
+		error = namespaces_enter(launch.request->config, NAMESPACE_NETWORK);
+	if (error)
+		return error;
+	error = child_fork(&sandbox->gofer, CLONE_NEWPID);
+	if (error)
+		return fail(error, CANNOT_CONFINE "it refuses a new PID namespace");
+	if (!sandbox->gofer.pid)
+		launch_gofer(&launch);
+	return 0;
+}
+
+int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *request)
+{
+	auto_close int log = -1;
+	auto_close int sentry_end = -1;
+	auto_close int gofer_end = -1;
+	struct host_ids ids;
+	int error = prepare_stand_in(request->config);
+	if (!error)
+		error = namespaces_unprivileged_ids(&ids);
+	if (!error)
+		error = socket_pair_open(SOCK_SEQPACKET, &sandbox->log, &log);
+	if (!error)
+		error = socket_pair_open(SOCK_SEQPACKET, &sentry_end, &gofer_end);
+	/* The Sentry goes first: a network namespace is slow to make, and it and the stand-in each need one.
+	 */
+	if (!error)
+		error = start_sentry(sandbox, (struct launch){request, ids, log, sentry_end, -1});
+	if (!error)
+		error = start_gofer(sandbox, (struct launch){request, ids, log, gofer_end, -1});
+	sandbox->failed = error;
+	return error;
+}
+
+void sandbox_destroy(struct sandbox *sandbox)
+{
+	child_signal(&sandbox->sentry, SIGKILL);
+	child_end(&sandbox->gofer);
+	child_reap(&sandbox->sentry);
+	host_close(&sandbox->control);
+	host_close(&sandbox->log);
+}

@@ -1,0 +1,132 @@
+#include "oci/stand_in/caller.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "oci/host/files.h"
+#include "oci/host/sockets.h"
+#include "oci/report.h"
+
+static int open_console(const struct attachment *attachment, const struct process_spec *process, int *slave)
+{
+	if (attachment->console_socket && !process->terminal_streams)
+		return refuse("--console-socket needs a process with a terminal");
+	if (!attachment->console_socket && process->terminal_streams && attachment->detach)
+		return refuse("a detached process with a terminal needs --console-socket");
+	if (!attachment->console_socket)
+		return 0;
+	*slave = terminal_hand_over(attachment->console_socket, process);
+	return MIN(*slave, 0);
+}
+
+/* In a session of its own it gets each signal once, from the caller, and none from the caller's terminal. */
+static int become_stand_in(int channel, int slave, int kept)
+{
+	int error = setsid() < 0 ? fail_host("cannot start a session") : 0;
+	if (!error && slave >= 0)
+		error = terminal_adopt(slave);
+	descriptors_keep_only((int[]){channel, kept, report_file()}, 3);
+	return error;
+}
+
+int caller_fork(struct forked_stand_in *forked, const struct attachment *attachment,
+                const struct process_spec *process, int kept, struct stand_in *stand_in)
+{
+	auto_close int slave = -1;
+	auto_close int channel = -1;
+	int error = open_console(attachment, process, &slave);
+	if (!error)
+		error = socket_pair_open(SOCK_SEQPACKET, &forked->channel, &channel);
+	if (error)
+		return error;
+	forked->shares_terminal = process->terminal_streams && slave < 0;
+	prctl(PR_SET_CHILD_SUBREAPER, 1); /* for the Sentry and the Gofer of a stand-in that is killed */
+	error = child_fork(&forked->child, 0);
+	if (error)
+		return fail(error, "cannot start a process");
+	if (forked->child.pid)
+		return 0;
+	*stand_in = (struct stand_in){.caller = take_fd(&channel)};
+	if (become_stand_in(stand_in->caller, take_fd(&slave), kept))
+		_exit(EXIT_OWN_FAILURE);
+	return 0;
+}
+
+void caller_notify(struct stand_in *stand_in)
+{
+	struct readiness readiness = {
+		process_identify(stand_in->sandbox.sentry.pid),
+		process_identify(stand_in->sandbox.gofer.pid),
+	};
+	/* If the caller has died, the stand-in hears of it next. */
+	send(stand_in->caller, &readiness, sizeof(readiness), MSG_NOSIGNAL);
+}
+
+/* Clients take it that the number has no newline. */
+static int write_pid_file(const char *path, pid_t pid)
+{
+	auto_close int draft = file_draft(AT_FDCWD, path, 0644);
+	int error = draft < 0 ? draft : (int)MIN(host_result(dprintf(draft, "%d", pid)), 0);
+	error = error ?: file_publish(AT_FDCWD, path);
+	return error ? fail(error, "cannot write %s", path) : 0;
+}
+
+int caller_await(struct forked_stand_in *forked, const struct attachment *attachment)
+{
+	if (recv(forked->channel, &forked->readiness, sizeof(forked->readiness), 0) !=
+	    sizeof(forked->readiness)) {
+		int status = child_reap(&forked->child);
+		if (WIFSIGNALED(status))
+			return refuse("the container's process was killed by signal %d as it started",
+			              WTERMSIG(status));
+		return -ECHILD;
+	}
+	if (!attachment->detach) {
+		forked->signals = stand_in_catch_signals();
+		if (forked->signals < 0)
+			return forked->signals;
+	}
+	if (forked->shares_terminal)
+		terminal_make_raw(&forked->terminal);
+	return attachment->pid_file ? write_pid_file(attachment->pid_file, forked->child.pid) : 0;
+}
+
+void caller_release(struct forked_stand_in *forked)
+{
+	/* One that has ended already stays a zombie, for whoever adopts it to learn its status. */
+	send(forked->channel, "", 1, MSG_NOSIGNAL);
+	host_close(&forked->child.pidfd);
+	forked->readiness = (struct readiness){0};
+}
+
+int caller_attend(struct forked_stand_in *forked)
+{
+	struct pollfd watches[] = {{.fd = forked->child.pidfd, .events = POLLIN},
+	                           {.fd = forked->signals, .events = POLLIN}};
+	while (!watches[0].revents) {
+		struct signalfd_siginfo info;
+		if (poll(watches, ARRAY_SIZE(watches), -1) > 0 && watches[1].revents &&
+		    read(forked->signals, &info, sizeof(info)) == sizeof(info))
+			child_signal(&forked->child, (int)info.ssi_signo);
+	}
+	return exit_code_of(child_reap(&forked->child));
+}
+
+void caller_close(struct forked_stand_in *forked)
+{
+	child_end(&forked->child);
+	/* They are the caller's children, and dying, only if the stand-in was killed. */
+	const struct process_identity *orphans[] = {&forked->readiness.sentry, &forked->readiness.gofer};
+	for (size_t i = 0; i < ARRAY_SIZE(orphans); i++)
+		if (orphans[i]->pid)
+			waitpid(orphans[i]->pid, NULL, 0);
+	terminal_restore(&forked->terminal);
+	host_close(&forked->channel);
+	host_close(&forked->signals);
+	*forked = NO_FORKED_STAND_IN;
+}

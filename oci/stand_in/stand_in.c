@@ -1,0 +1,239 @@
+#include "oci/stand_in/stand_in.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "oci/host/files.h"
+#include "oci/report.h"
+#include "sentry/control_protocol.h"
+
+enum { WATCH_CONTROL, WATCH_SIGNALS, WATCH_LOG, WATCH_GOFER, WATCH_CALLER, WATCH_RELAY };
+enum { LAST_WORDS_MS = 1000, ERRNO_MAX = 4095 };
+
+int stand_in_catch_signals(void)
+{
+	sigset_t signals;
+	sigfillset(&signals);
+	/* These are about the stand-in's own use of a terminal. */
+	sigdelset(&signals, SIGTTIN);
+	sigdelset(&signals, SIGTTOU);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	int fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	return fd < 0 ? fail_host("cannot catch signals") : fd;
+}
+
+static void end(struct stand_in *stand_in, int exit_code)
+{
+	if (!stand_in->ended)
+		stand_in->exit_code = exit_code;
+	stand_in->ended = true;
+}
+
+/* A Sentry that has stopped reading must not hold the stand-in up. One that has died is noticed anyway. */
+static void tell(struct stand_in *stand_in, enum control_type type, int32_t value)
+{
+	struct control_message message = {.type = type, .value = value};
+	ignore_result(control_send(stand_in->sandbox.control, &message, MSG_DONTWAIT));
+}
+
+static void forward_size(struct stand_in *stand_in)
+{
+	uint16_t rows = 0;
+	uint16_t columns = 0;
+	terminal_get_size(&rows, &columns);
+	tell(stand_in, CONTROL_RESIZE, (int32_t)((uint32_t)rows << 16 | columns));
+}
+
+static void forward_signal(struct stand_in *stand_in)
+{
+	struct signalfd_siginfo info;
+	if (read(stand_in->signals, &info, sizeof(info)) != sizeof(info))
+		return;
+	int signal = (int)info.ssi_signo;
+	if (signal == SIGCHLD || (pid_t)info.ssi_pid == getpid())
+		return; /* about its own children, or its own broken pipe */
+	if (signal == SIGWINCH && stand_in->relay.socket >= 0) {
+		forward_size(stand_in);
+		return;
+	}
+	/* What a terminal sends is meant for the whole job, which the shell then expects to stop. */
+	bool from_terminal = info.ssi_code == SI_KERNEL;
+	if (signal == SIGTSTP && from_terminal) {
+		tell(stand_in, CONTROL_SIGNAL_GROUP, SIGSTOP);
+		raise(SIGSTOP);
+		tell(stand_in, CONTROL_SIGNAL_GROUP, SIGCONT);
+	} else if (signal != SIGHUP || !from_terminal || stand_in->relay.socket < 0) {
+		tell(stand_in, from_terminal ? CONTROL_SIGNAL_GROUP : CONTROL_SIGNAL, signal);
+	}
+}
+
+static void relay_log(struct sandbox *sandbox)
+{
+	if (sandbox->log >= 0)
+		report_relay(sandbox->log, &sandbox->failed);
+}
+
+/* Whether the error that the caller has met is the sandbox's first, and so the one to report. */
+static bool is_first_failure(struct sandbox *sandbox)
+{
+	relay_log(sandbox);
+	bool first = !sandbox->failed;
+	sandbox->failed = true;
+	return first;
+}
+
+/* The death of either process ends the other, so one that was killed is the cause. */
+static void end_by_loss(struct stand_in *stand_in)
+{
+	struct sandbox *sandbox = &stand_in->sandbox;
+	if (sandbox->sentry.pidfd < 0) {
+		end(stand_in, exit_code_of(SIGKILL)); /* an exec, whose container has ended */
+		return;
+	}
+	int gofer = child_await(&sandbox->gofer, 0) ? child_reap(&sandbox->gofer) : 0;
+	bool by_gofer = WIFSIGNALED(gofer) || WEXITSTATUS(gofer);
+	int status = gofer;
+	if (!by_gofer && child_await(&sandbox->sentry, LAST_WORDS_MS))
+		status = child_reap(&sandbox->sentry);
+	const char *name = by_gofer ? "Gofer" : "Sentry";
+	if (is_first_failure(sandbox)) {
+		if (WIFSIGNALED(status))
+			log_error("the %s was killed by SIG%s", name, sigabbrev_np(WTERMSIG(status)) ?: "RT");
+		else
+			log_error("the %s has ended without a reason", name);
+	}
+	end(stand_in, status == SIGKILL ? exit_code_of(status) : EXIT_OWN_FAILURE);
+}
+
+static void end_by_failure(struct stand_in *stand_in, struct control_message *message)
+{
+	int error = message->value < 0 && message->value >= -ERRNO_MAX ? message->value : -EIO;
+	if (is_first_failure(&stand_in->sandbox))
+		fail(error, "%s", buf_text(&message->payload));
+	if (message->type == CONTROL_FAILED)
+		end(stand_in, EXIT_OWN_FAILURE);
+	else
+		end(stand_in, error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+/* Returns whether the Sentry said CONTROL_DONE. */
+static bool hear_sentry(struct stand_in *stand_in)
+{
+	auto_message struct control_message message = {0};
+	int error = control_receive(stand_in->sandbox.control, &message, MSG_DONTWAIT);
+	if (!error && message.type == CONTROL_DONE)
+		return true;
+	if (!error && message.type == CONTROL_EXITED)
+		end(stand_in, exit_code_of(message.value));
+	else if (!error && (message.type == CONTROL_FAILED || message.type == CONTROL_NOT_STARTED))
+		end_by_failure(stand_in, &message);
+	else
+		end_by_loss(stand_in);
+	return false;
+}
+
+/* The caller sends one byte to let the stand-in live on without it. */
+static void hear_caller(struct stand_in *stand_in)
+{
+	char released;
+	stand_in->abandoned = recv(stand_in->caller, &released, sizeof(released), 0) != sizeof(released);
+	host_close(&stand_in->caller);
+	if (stand_in->abandoned)
+		end(stand_in, exit_code_of(SIGKILL));
+}
+
+/* Handles what happens next, and returns whether the Sentry said CONTROL_DONE. */
+static bool serve(struct stand_in *stand_in)
+{
+	struct sandbox *sandbox = &stand_in->sandbox;
+	struct pollfd watches[WATCH_RELAY + RELAY_WATCHES] = {
+		[WATCH_CONTROL] = {.fd = sandbox->control, .events = POLLIN},
+		[WATCH_SIGNALS] = {.fd = stand_in->signals, .events = POLLIN},
+		[WATCH_LOG] = {.fd = sandbox->log, .events = POLLIN},
+		[WATCH_GOFER] = {.fd = sandbox->gofer.pidfd, .events = POLLIN},
+		[WATCH_CALLER] = {.fd = stand_in->caller, .events = POLLIN},
+	};
+	relay_watch(&stand_in->relay, watches + WATCH_RELAY);
+	if (poll(watches, ARRAY_SIZE(watches), -1) < 0)
+		return false;
+	relay_serve(&stand_in->relay, watches + WATCH_RELAY);
+	if (watches[WATCH_LOG].revents)
+		relay_log(sandbox);
+	if (watches[WATCH_SIGNALS].revents)
+		forward_signal(stand_in);
+	if (watches[WATCH_CALLER].revents)
+		hear_caller(stand_in);
+	/* What the Sentry sent before it died comes first. */
+	return (watches[WATCH_CONTROL].revents || watches[WATCH_GOFER].revents) && hear_sentry(stand_in);
+}
+
+static int prepare(struct stand_in *stand_in, const struct process_spec *process,
+                   struct process_streams *streams)
+{
+	stand_in->sandbox = NO_SANDBOX;
+	stand_in->signals = stand_in_catch_signals();
+	int error = relay_open(&stand_in->relay, process, streams);
+	return error ? error : MIN(stand_in->signals, 0);
+}
+
+static bool await_process(struct stand_in *stand_in, int error)
+{
+	if (error)
+		end(stand_in, EXIT_OWN_FAILURE);
+	while (!stand_in->ended && !serve(stand_in))
+		continue;
+	if (stand_in->ended)
+		return false;
+	/* Whoever is at the other end of a stream must see when the guest closes it. */
+	if (stand_in->relay.socket < 0) {
+		ignore_result(descriptor_silence(STDIN_FILENO)); /* at worst it sees that later */
+		ignore_result(descriptor_silence(STDOUT_FILENO));
+	}
+	return true;
+}
+
+bool stand_in_create(struct stand_in *stand_in, struct sandbox_request request)
+{
+	struct config config = *request.config;
+	terminal_get_size(&config.guest.process.rows, &config.guest.process.columns);
+	request.config = &config;
+	request.streams = NO_STREAMS;
+	int error = prepare(stand_in, &config.guest.process, &request.streams);
+	if (!error)
+		error = sandbox_launch(&stand_in->sandbox, &request);
+	process_streams_close(&request.streams);
+	return await_process(stand_in, error);
+}
+
+static int send_process(int control, const struct process_spec *process, struct process_streams *streams)
+{
+	auto_message struct control_message message = {0};
+	control_put_process(&message, process, streams);
+	int error = control_send(control, &message, 0);
+	return error ? fail(error, "cannot send the command to the container") : 0;
+}
+
+bool stand_in_exec(struct stand_in *stand_in, struct process_spec process, int control)
+{
+	auto_streams struct process_streams streams = NO_STREAMS;
+	terminal_get_size(&process.rows, &process.columns);
+	int error = prepare(stand_in, &process, &streams);
+	stand_in->sandbox.control = control;
+	return await_process(stand_in, error ? error : send_process(control, &process, &streams));
+}
+
+int stand_in_finish(struct stand_in *stand_in)
+{
+	while (!stand_in->ended)
+		serve(stand_in);
+	relay_close(&stand_in->relay);
+	stand_in->sandbox.failed = true; /* the verdict is in, and what fails from here on fails by it */
+	relay_log(&stand_in->sandbox);
+	sandbox_destroy(&stand_in->sandbox);
+	host_close(&stand_in->signals);
+	return stand_in->exit_code;
+}

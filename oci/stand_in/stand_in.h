@@ -1,0 +1,35 @@
+/*
+ * The stand-in: the host process that a client takes for a guest's. It forwards signals, relays the terminal
+ * and the sandbox's messages, and ends with the guest process's status.
+ */
+#pragma once
+
+#include "oci/sandbox/sandbox.h"
+#include "oci/stand_in/terminal.h"
+
+/* As timeout(1) and the shell have them. */
+enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
+
+struct stand_in {
+	struct sandbox sandbox; /* for `glacis exec`, only its `control` */
+	struct relay relay;
+	int signals;
+	int caller;     /* a socket to the command that forked it, or -1 */
+	bool abandoned; /* that command has died without letting it go */
+	bool ended;
+	int exit_code; /* once it has ended */
+};
+
+/* Blocks the signals that a stand-in forwards, and returns a descriptor to read them from. */
+must_check int stand_in_catch_signals(void);
+
+/*
+ * These two give the caller's standard streams to a new process, in a new sandbox or in the one at the end of
+ * `control`, which is taken. They return whether it was loaded. The first leaves it waiting for
+ * CONTROL_START. `caller` is set beforehand.
+ */
+bool stand_in_create(struct stand_in *stand_in, struct sandbox_request request);
+bool stand_in_exec(struct stand_in *stand_in, struct process_spec process, int control);
+
+/* Waits for the end of the process, if there is one, ends its own sandbox, and returns the exit code. */
+int stand_in_finish(struct stand_in *stand_in);

@@ -1,0 +1,77 @@
+#include "sentry/boot.h"
+
+#include <time.h>
+
+#include "base/alloc.h"
+#include "gofer/client.h"
+#include "sentry/boot_steps.h"
+#include "sentry/control.h"
+#include "sentry/net/namespace.h"
+#include "sentry/syscalls/table.h"
+#include "sentry/system/sysctl.h"
+#include "sentry/task/pids.h"
+
+int boot_fail(struct boot_fault *fault, int error, const char *format, ...)
+{
+	va_list args;
+	va_start(args, format);
+	vsnprintf(fault->subject, sizeof(fault->subject), format, args);
+	va_end(args);
+	return error;
+}
+
+static int create_kernel(struct container *container)
+{
+	container->boot_time = host_clock(CLOCK_BOOTTIME);
+	container->pids = pid_table_create();
+	int error = system_boot(container);
+	if (error)
+		return error;
+	container->net = net_namespace_create();
+	return container->gofer && container->pids && container->net ? 0 : -ENOMEM;
+}
+
+static int create_container(struct boot_request *request, struct boot_fault *fault)
+{
+	const struct container_spec *spec = request->spec;
+	int error = create_kernel(&request->container);
+	if (error)
+		return boot_fail(fault, error, "cannot start the kernel");
+	for (const struct setting *setting = spec->sysctls; setting < spec->sysctls + spec->sysctl_count;
+	     setting++) {
+		const struct sysctl *entry = sysctl_find(setting->name);
+		error = entry ? sysctl_store(&request->container, entry, setting->value) : -ENOENT;
+		if (error)
+			return boot_fail(fault, error, "cannot set %s to \"%s\"", setting->name,
+			                 setting->value);
+	}
+	return boot_mounts(&request->container, spec, fault);
+}
+
+static void boot(void *argument)
+{
+	struct boot_request *request = argument;
+	struct boot_fault fault = {0};
+	int error = create_container(request, &fault);
+	if (error)
+		control_abandon_boot(request->control, error, &fault);
+	control_serve(request);
+}
+
+int boot_prepare(struct boot_request *request, const char **failed_step)
+{
+	static struct platform_options options;
+	options.never_spin = request->container.cpu_quota_us > 0;
+	syscall_describe_prefetch(&options);
+	int error = platform_start(&options, failed_step);
+	if (!error)
+		request->container.gofer = gofer_client_create(request->gofer);
+	return error;
+}
+
+void boot_run(struct boot_request *request)
+{
+	/* The guest's calls then fail with ENOMEM well before the host would kill the Sentry. */
+	alloc_set_limit(request->container.memory_bytes / 2);
+	platform_run(boot, request);
+}

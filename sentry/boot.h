@@ -1,0 +1,20 @@
+/* The Sentry's entry point: from a spec to a container whose first process is loaded and waits to start. */
+#pragma once
+
+#include "sentry/boot_spec.h"
+
+/* The Sentry takes all these descriptors. */
+struct boot_request {
+	const struct container_spec *spec;
+	struct container container; /* with its names, limits and options set, and no pointer */
+	struct process_streams streams;
+	int gofer;
+	int control;  /* the stand-in's connection */
+	int listener; /* where later commands connect, or -1 */
+};
+
+/* Does what the Sentry's filter will forbid. The conditions are those of platform_start. */
+must_check int boot_prepare(struct boot_request *request, const char **failed_step);
+
+/* Call it once confined. It reports on `control`, and the Sentry exits when the first process has ended. */
+_Noreturn void boot_run(struct boot_request *request);

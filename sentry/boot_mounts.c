@@ -1,0 +1,179 @@
+/* Builds the tree of mounts that a container starts with. */
+#include "sentry/boot_steps.h"
+
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+
+#include "base/alloc.h"
+#include "sentry/fs/dev/dev.h"
+#include "sentry/fs/gofer/gofer_fs.h"
+#include "sentry/vfs/attributes.h"
+#include "sentry/vfs/names.h"
+
+static int find(struct task *task, const char *name, struct path *out)
+{
+	return vfs_lookup(task, AT_FDCWD, name, LOOKUP_FOLLOW, out);
+}
+
+static int make_parents(struct task *task, const char *name)
+{
+	for (const char *slash = strchr(name + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		auto_free char *parent = alloc_substring(name, (size_t)(slash - name));
+		if (!parent)
+			return -ENOMEM;
+		int error = vfs_make_node(task, (struct path_at){AT_FDCWD, parent}, S_IFDIR | 0755, 0, NULL);
+		if (error && error != -EEXIST)
+			return error;
+	}
+	return 0;
+}
+
+/* In the Gofer's filesystems the place exists already, so that only a tmpfs is ever changed here. */
+static int find_or_make(struct task *task, const char *name, uint32_t mode, struct path *out)
+{
+	int error = find(task, name, out);
+	if (error != -ENOENT)
+		return error;
+	error = make_parents(task, name);
+	if (!error)
+		error = vfs_make_node(task, (struct path_at){AT_FDCWD, name}, mode, 0, NULL);
+	return error && error != -EEXIST ? error : find(task, name, out);
+}
+
+static int mount_bind_request(struct task *task, const struct mount_request *request, uint32_t index)
+{
+	auto_inode struct inode *root = NULL;
+	auto_path struct path target = {0};
+	enum gofer_coherence coherence = request->rarely_changes ? GOFER_CACHED : GOFER_SHARED;
+	int error = gofer_fs_create(task->container->gofer, index, coherence, &root);
+	if (!error)
+		error = find_or_make(task, request->destination,
+		                     (inode_is_directory(root) ? S_IFDIR : S_IFREG) | 0755, &target);
+	/* The source is not shown, since it names a place on the host. */
+	return error ? error
+	             : mount_attach(&target, root,
+	                            &(struct mount_spec){.flags = request->flags | MOUNT_LOCKED});
+}
+
+static int attach_new(struct task *task, const struct path *target, const struct mount_request *request,
+                      const char *options)
+{
+	auto_inode struct inode *root = NULL;
+	struct filesystem_request wanted = {task->container, task->creds, options};
+	struct mount_spec shown = {request->source, request->options, request->flags | MOUNT_LOCKED};
+	int error = filesystem_create(request->type, &wanted, &root);
+	return error ? error : mount_attach(target, root, &shown);
+}
+
+/* As under runc, a tmpfs takes the mode of the directory that it covers, unless an option follows. */
+static int mount_filesystem(struct task *task, const struct mount_request *request)
+{
+	auto_path struct path target = {0};
+	int error = find_or_make(task, request->destination, S_IFDIR | 01777, &target);
+	if (error)
+		return error;
+	if (strcmp(request->type, "tmpfs") != 0)
+		return attach_new(task, &target, request, request->options);
+
+	auto_free char *options = alloc_printf("mode=%o%s%s", path_inode(&target)->attributes.mode & 07777,
+	                                       *request->options ? "," : "", request->options);
+	error = options ? attach_new(task, &target, request, options) : -ENOMEM;
+	return error || !mount_request_is_dev(request) ? error : dev_populate(task);
+}
+
+static int mount_all(struct task *task, const struct container_spec *spec, struct boot_fault *fault)
+{
+	uint32_t binds = 0;
+	for (const struct mount_request *mount = spec->mounts; mount < spec->mounts + spec->mount_count;
+	     mount++) {
+		int error = mount->type ? mount_filesystem(task, mount)
+		                        : mount_bind_request(task, mount, ++binds);
+		if (error)
+			return boot_fail(fault, error, "cannot mount %s on %s%s%s",
+			                 mount->type ?: mount->source, mount->destination,
+			                 error == -EINVAL ? " with " : "",
+			                 error == -EINVAL ? mount->options : "");
+	}
+	return 0;
+}
+
+static int make_device(struct task *task, const struct device_request *device)
+{
+	auto_path struct path node = {0};
+	int error = make_parents(task, device->path);
+	if (!error)
+		error = vfs_make_node(task, (struct path_at){AT_FDCWD, device->path}, device->mode,
+		                      makedev(device->major, device->minor), &node);
+	if (error)
+		return error == -EEXIST ? 0 : error;
+	struct attribute_change owner = {
+		.fields = CHANGE_UID | CHANGE_GID, .uid = device->uid, .gid = device->gid};
+	return vfs_change(task, &node, &owner);
+}
+
+static int make_read_only(struct task *task, const struct path *path)
+{
+	return mount_bind(path, path, MOUNT_READ_ONLY | MOUNT_LOCKED, true);
+}
+
+static int mask(struct task *task, const struct path *path)
+{
+	static const struct mount_request empty = {
+		.type = "tmpfs", .source = "tmpfs", .flags = MOUNT_READ_ONLY};
+	if (inode_is_directory(path_inode(path)))
+		return attach_new(task, path, &empty, "");
+	auto_path struct path null = {0};
+	int error = find(task, "/dev/null", &null);
+	return error ? error : mount_bind(path, &null, MOUNT_LOCKED, false);
+}
+
+/* A path that does not exist needs no protection. */
+static int protect(struct task *task, const char *const *names,
+                   int (*cover)(struct task *, const struct path *), struct boot_fault *fault)
+{
+	for (; *names; names++) {
+		auto_path struct path path = {0};
+		int error = find(task, *names, &path);
+		if (error == -ENOENT || error == -ENOTDIR)
+			continue;
+		if (!error)
+			error = cover(task, &path);
+		if (error)
+			return boot_fail(fault, error, "cannot protect %s", *names);
+	}
+	return 0;
+}
+
+static int mount_root(struct container *container, bool read_only)
+{
+	auto_inode struct inode *root = NULL;
+	struct mount_spec shown = {.flags = MOUNT_LOCKED | (read_only ? MOUNT_READ_ONLY : 0)};
+	int error = gofer_fs_create(container->gofer, 0, GOFER_CACHED, &root);
+	return error ? error : mount_table_create(root, &shown, &container->mounts);
+}
+
+int boot_mounts(struct container *container, const struct container_spec *spec, struct boot_fault *fault)
+{
+	auto_kernel_task struct task *task = NULL;
+	int error = mount_root(container, spec->root_read_only);
+	if (!error)
+		error = boot_create_task(container, NULL, &task);
+	if (error)
+		return boot_fail(fault, error, "cannot mount the root");
+	error = mount_all(task, spec, fault);
+	for (size_t i = 0; !error && i < spec->device_count; i++) {
+		error = make_device(task, &spec->devices[i]);
+		if (error)
+			boot_fail(fault, error, "cannot make the device %s", spec->devices[i].path);
+	}
+	if (error)
+		return error;
+
+	auto_path struct path directory = {0};
+	error = find_or_make(task, spec->process.directory, S_IFDIR | 0755, &directory);
+	if (error)
+		return boot_fail(fault, error, "cannot make the working directory %s",
+		                 spec->process.directory);
+	error = protect(task, spec->read_only_paths, make_read_only, fault);
+	return error ? error : protect(task, spec->masked_paths, mask, fault);
+}

@@ -1,0 +1,71 @@
+/* What a Sentry is told to run, as plain data. Whoever fills a spec in owns all that it points to. */
+#pragma once
+
+#include "sentry/container.h"
+#include "sentry/identity/creds.h"
+#include "sentry/system/rlimits.h"
+
+enum { STANDARD_STREAMS = 3, ALL_STANDARD_STREAMS = (1 << STANDARD_STREAMS) - 1 };
+
+/* The container's first process, or one of `glacis exec`. */
+struct process_spec {
+	const char *const *arguments;   /* ends with NULL */
+	const char *const *environment; /* ends with NULL */
+	const char *directory;
+	struct creds_spec creds;
+	uint32_t umask;
+	int oom_score_adj;
+	uint32_t limits_given; /* a bit for each entry of `limits` that counts */
+	struct rlimits limits;
+	uint32_t terminal_streams; /* a bit for each standard stream that is a new terminal of the guest's */
+	uint16_t rows, columns;
+};
+
+/* Host descriptors for a process. One that is not needed is -1. */
+struct process_streams {
+	int standard[STANDARD_STREAMS];
+	int console; /* a stream socket that carries what is typed at the terminal, and what it shows */
+};
+
+struct mount_request {
+	const char *destination;
+	const char *type;    /* NULL for a bind, which is the Gofer's next root */
+	const char *source;  /* of a bind, a path on the host */
+	const char *options; /* the filesystem's own, joined by commas */
+	unsigned flags;      /* of enum mount_flags */
+	bool recursive;      /* a bind takes along what is mounted below its source */
+	bool follows_host;   /* and what the host mounts there later */
+	bool rarely_changes; /* a bind that may be cached as the root is */
+};
+
+static inline bool mount_request_is_dev(const struct mount_request *request)
+{
+	return !strcmp(request->destination, "/dev") || !strcmp(request->destination, "/dev/");
+}
+
+/* A node that the guest's /dev has beside the usual ones. It never leads to a device of the host. */
+struct device_request {
+	const char *path;
+	uint32_t mode; /* with the type */
+	uint32_t major, minor;
+	uint32_t uid, gid;
+};
+
+struct setting {
+	const char *name;
+	const char *value;
+};
+
+struct container_spec {
+	struct process_spec process;
+	bool init_is_ordinary; /* the first process takes a signal's default action, which init would not */
+	bool root_read_only;
+	const struct mount_request *mounts;
+	size_t mount_count;
+	const struct device_request *devices;
+	size_t device_count;
+	const char *const *masked_paths;    /* ends with NULL */
+	const char *const *read_only_paths; /* ends with NULL */
+	const struct setting *sysctls;
+	size_t sysctl_count;
+};

@@ -1,0 +1,234 @@
+#include "sentry/control.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "sentry/control_console.h"
+#include "sentry/control_protocol.h"
+#include "sentry/task/pids.h"
+#include "sentry/vfs/file.h"
+
+struct server {
+	struct container *container;
+	struct process *first;
+	bool started;
+	struct host_watch listener;
+};
+
+struct connection {
+	struct server *server;
+	struct host_watch watch;
+	struct fiber *fiber;
+	bool has_news;           /* something happened since the fiber last looked */
+	struct process *process; /* the one that it loaded, or NULL */
+	struct console *console; /* of that process, or NULL */
+	bool exited;
+	int status;
+};
+
+static void wake(void *argument)
+{
+	struct connection *connection = argument;
+	connection->has_news = true;
+	if (connection->fiber)
+		sched_wake(connection->fiber);
+}
+
+static void await_news(struct connection *connection)
+{
+	if (!connection->has_news)
+		sched_park();
+	connection->has_news = false;
+}
+
+static void on_readable(struct host_watch *watch, uint32_t events)
+{
+	wake(container_of(watch, struct connection, watch));
+}
+
+static void on_exit_of(struct process *process, int status, void *argument)
+{
+	struct connection *connection = argument;
+	connection->exited = true;
+	connection->status = status;
+	wake(connection);
+}
+
+/* Each connection gets a few small answers, which its socket has room for. A peer that has left needs none.
+ */
+static void answer(int fd, enum control_type type, int32_t value, const char *text)
+{
+	struct control_message message = {
+		.type = type, .value = value, .payload = buf_reading(text, strlen(text))};
+	ignore_result(control_send(fd, &message, MSG_DONTWAIT));
+}
+
+static void answer_outcome(int fd, int error, const struct boot_fault *fault)
+{
+	if (error)
+		answer(fd, fault->in_program ? CONTROL_NOT_STARTED : CONTROL_FAILED, error, fault->subject);
+	else
+		answer(fd, CONTROL_DONE, 0, "");
+}
+
+static int load(struct connection *connection, const struct process_spec *spec,
+                struct process_streams *streams, bool unshielded, struct boot_fault *fault)
+{
+	struct container *container = connection->server->container;
+	struct spawn_request request = {
+		.unshielded = unshielded, .exited = on_exit_of, .argument = connection};
+	struct outside_process made = {0};
+	int error = boot_process(container, spec, streams, request, &made, fault);
+	connection->process = made.process;
+	if (error || !made.master)
+		return error;
+	error = console_create(container, made.master, take_fd(&streams->console), wake, connection,
+	                       &connection->console);
+	return error ? boot_fail(fault, error, "cannot connect the terminal") : 0;
+}
+
+static int exec(struct connection *connection, struct control_message *message)
+{
+	struct boot_fault fault = {.subject = "cannot read the request"};
+	struct process_spec spec = {0};
+	auto_streams struct process_streams streams = NO_STREAMS;
+	int error = connection->process ? -EALREADY : control_get_process(message, &spec, &streams);
+	if (!error)
+		error = load(connection, &spec, &streams, false, &fault);
+	control_free_process(&spec);
+	answer_outcome(connection->watch.fd, error, &fault);
+	if (!error)
+		process_start(connection->process);
+	return error;
+}
+
+static void start(struct connection *connection)
+{
+	struct server *server = connection->server;
+	answer(connection->watch.fd, CONTROL_DONE, 0, "");
+	if (!server->started)
+		process_start(server->first);
+	server->started = true;
+}
+
+static void send_signal(struct connection *connection, enum control_type reach, int signal)
+{
+	struct container *container = connection->server->container;
+	struct process *target = connection->process ?: connection->server->first;
+	if (reach == CONTROL_SIGNAL) {
+		if (!process_has_ended(target))
+			process_signal_from_outside(target, signal);
+		return;
+	}
+	for (struct process *process = pids_next_process(container, 0); process;
+	     process = pids_next_process(container, process->pid))
+		if (reach == CONTROL_SIGNAL_ALL || process->group == target->group)
+			process_signal_from_outside(process, signal);
+}
+
+static int obey(struct connection *connection, struct control_message *message)
+{
+	switch (message->type) {
+	case CONTROL_START:
+		start(connection);
+		return 0;
+	case CONTROL_EXEC:
+		return exec(connection, message);
+	case CONTROL_SIGNAL:
+	case CONTROL_SIGNAL_GROUP:
+	case CONTROL_SIGNAL_ALL:
+		if (message->value < 1 || message->value >= NSIG)
+			return -EINVAL;
+		send_signal(connection, message->type, message->value);
+		return 0;
+	case CONTROL_RESIZE:
+		if (connection->console)
+			console_resize(connection->console, (uint16_t)(message->value >> 16),
+			               (uint16_t)message->value);
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+/* Until the peer leaves or breaks the protocol, or has been told of its process's end. */
+static void converse(struct connection *connection)
+{
+	connection->fiber = sched_current();
+	int error = host_watch_start(&connection->watch, connection->watch.fd, POLLIN);
+	while (!error && !connection->exited) {
+		auto_message struct control_message message = {0};
+		error = control_receive(connection->watch.fd, &message, MSG_DONTWAIT);
+		if (error != -EAGAIN) {
+			error = error ? error : obey(connection, &message);
+			continue;
+		}
+		error = 0;
+		if (connection->console && console_pump(connection->console))
+			sched_pause();
+		else
+			await_news(connection);
+	}
+	if (error)
+		return;
+	while (connection->console && !console_drain(connection->console))
+		await_news(connection);
+	answer(connection->watch.fd, CONTROL_EXITED, connection->status, "");
+}
+
+/* A process dies with its stand-in, as it would if the two were one. */
+static void serve_command(void *argument)
+{
+	auto_free struct connection *connection = argument;
+	converse(connection);
+	host_watch_stop(&connection->watch);
+	if (connection->process && !connection->exited)
+		process_signal_from_outside(connection->process, SIGKILL);
+	while (connection->process && !connection->exited)
+		await_news(connection);
+	console_destroy(connection->console);
+	process_put(connection->process);
+	close(connection->watch.fd);
+}
+
+static void on_connect(struct host_watch *listener, uint32_t events)
+{
+	struct server *server = container_of(listener, struct server, listener);
+	for (int fd; (fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
+		struct connection *connection = alloc_new(struct connection);
+		if (connection)
+			*connection = (struct connection){.server = server,
+			                                  .watch = {.ready = on_readable, .fd = fd}};
+		if (!connection || !sched_spawn(serve_command, connection)) {
+			alloc_free(connection);
+			close(fd);
+		}
+	}
+}
+
+void control_abandon_boot(int connection, int error, const struct boot_fault *fault)
+{
+	answer_outcome(connection, error, fault);
+	_exit(EXIT_FAILURE);
+}
+
+void control_serve(struct boot_request *request)
+{
+	struct server server = {.container = &request->container, .listener.ready = on_connect};
+	struct connection stand_in = {.server = &server,
+	                              .watch = {.ready = on_readable, .fd = request->control}};
+	struct boot_fault fault = {.subject = "cannot watch the control socket"};
+	int error = load(&stand_in, &request->spec->process, &request->streams,
+	                 request->spec->init_is_ordinary, &fault);
+	server.first = stand_in.process;
+	if (!error && request->listener >= 0)
+		error = host_watch_start(&server.listener, request->listener, POLLIN);
+	if (error)
+		control_abandon_boot(request->control, error, &fault);
+	answer(request->control, CONTROL_DONE, 0, "");
+	converse(&stand_in);
+	_exit(EXIT_SUCCESS); /* the host ends the stubs with the first process of their PID namespace */
+}

@@ -1,0 +1,59 @@
+/*
+ * The messages between a Sentry and the commands that control it, on a SOCK_SEQPACKET connection.
+ * The stand-in's connection is about the first process. Any other is too, until it sends CONTROL_EXEC.
+ * A command trusts nothing that the Sentry says beyond a status and a line of text.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "sentry/boot_spec.h"
+
+enum { CONTROL_PAYLOAD_MAX = 192 << 10, CONTROL_DESCRIPTORS_MAX = STANDARD_STREAMS + 1 };
+
+enum control_type {
+	/* To the Sentry. */
+	CONTROL_START,        /* answered by CONTROL_DONE */
+	CONTROL_EXEC,         /* the payload is a process; answered by CONTROL_DONE or a failure */
+	CONTROL_SIGNAL,       /* the value is a signal, for the process */
+	CONTROL_SIGNAL_GROUP, /* for its process group */
+	CONTROL_SIGNAL_ALL,   /* for every process */
+	CONTROL_RESIZE,       /* the value is the terminal's rows << 16 | columns */
+
+	/* From the Sentry. */
+	CONTROL_DONE,        /* the stand-in gets one unasked, when the container is created */
+	CONTROL_FAILED,      /* the value is a negative errno, and the payload names what failed */
+	CONTROL_NOT_STARTED, /* the same, when the fault lies with the program */
+	CONTROL_EXITED,      /* the value is a status as wait4 gives it */
+};
+
+struct control_message {
+	enum control_type type;
+	int32_t value;
+	struct buf payload;
+	int descriptors[CONTROL_DESCRIPTORS_MAX];
+	size_t descriptor_count;
+};
+
+/* Frees the payload and closes the descriptors. Declare as `auto_message struct control_message m = {0}`. */
+void control_message_release(struct control_message *message);
+#define auto_message __attribute__((cleanup(control_message_release)))
+
+/* `flags` are those of sendmsg and recvmsg. Receiving gives -EPIPE once the peer has gone. */
+must_check int control_send(int connection, const struct control_message *message, int flags);
+must_check int control_receive(int connection, struct control_message *message, int flags);
+
+/* Sends a message that has neither payload nor descriptors. */
+must_check int control_tell(int connection, enum control_type type, int32_t value);
+
+/* Fills in a CONTROL_EXEC message, which takes the streams. */
+void control_put_process(struct control_message *message, const struct process_spec *spec,
+                         struct process_streams *streams);
+
+/* Takes the message's descriptors. The spec points into the message, and needs control_free_process. */
+must_check int control_get_process(struct control_message *message, struct process_spec *spec,
+                                   struct process_streams *streams);
+void control_free_process(struct process_spec *spec);
+
+void process_streams_close(struct process_streams *streams);
+#define auto_streams __attribute__((cleanup(process_streams_close)))
+#define NO_STREAMS ((struct process_streams){{-1, -1, -1}, -1})
