@@ -22,7 +22,7 @@ struct gofer_client {
 	struct mutex first_lock;
 	struct list idle;
 	size_t channel_count;
-	struct list kept;
+	struct gofer_files *files;
 	struct list released;
 	struct timer release_timer;
 };
@@ -88,9 +88,9 @@ struct gofer_client *gofer_client_create(int channel)
 	return client;
 }
 
-struct list *gofer_client_kept(struct gofer_client *client)
+struct gofer_files **gofer_client_files(struct gofer_client *client)
 {
-	return &client->kept;
+	return &client->files;
 }
 
 struct gofer_handle *gofer_handle_adopt(struct gofer_client *client, uint64_t id)

@@ -21,9 +21,8 @@ must_check int gofer_reopen_read_only(struct gofer_client *client, const struct 
 must_check int gofer_read_stub_report(struct gofer_client *client, int host_pid, int host_tid,
                                       enum stub_report report, struct buf *text);
 
-/* The unused files that hold descriptors, oldest first. All the filesystems over one Gofer share this list.
- */
-struct list *gofer_client_kept(struct gofer_client *client);
+/* A slot, NULL at first, for what all the filesystems over this Gofer share. */
+struct gofer_files **gofer_client_files(struct gofer_client *client);
 
 /* A file that the Gofer keeps for us. Hold a reference during each request that names it. */
 struct gofer_handle {

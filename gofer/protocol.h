@@ -47,6 +47,10 @@ enum gofer_operation {
 	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle or 0, descriptor */
 	GOFER_SYNC,      /* handle of a directory */
 
+	GOFER_WATCHER, /* -> the descriptor of the one inotify instance */
+	GOFER_WATCH,   /* handle of a directory -> u32 its number in that instance, for as long as the handle
+	                  lasts */
+
 	/* handle, name, creation, a link's text -> attributes, a new handle, and a descriptor if it was
 	   opened */
 	GOFER_CREATE,

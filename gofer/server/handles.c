@@ -1,6 +1,7 @@
 #include "gofer/server/handles.h"
 
 #include <fcntl.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
@@ -127,6 +128,8 @@ void handle_put(struct handle *handle)
 	pthread_mutex_unlock(&handle->table->lock);
 	if (!last)
 		return;
+	if (handle->watch)
+		inotify_rm_watch(handle->table->watcher, handle->watch);
 	host_close(&handle->fd);
 	alloc_free(handle);
 }

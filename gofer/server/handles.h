@@ -13,9 +13,10 @@ struct handle_table {
 	pthread_mutex_t lock; /* also guards each handle's count */
 	struct hash published;
 	uint64_t last_id;
+	atomic_int watcher; /* an inotify instance, or negative */
 };
 
-/* Only its count changes once it is made. */
+/* Only its count and its watch change once it is published. */
 struct handle {
 	struct ref ref;
 	struct handle_table *table;
@@ -26,6 +27,7 @@ struct handle {
 	                                   directory */
 	uint32_t type;                  /* S_IFDIR and so on */
 	struct gofer_identity identity;
+	atomic_int watch; /* in the table's watcher, or 0 */
 };
 
 /* Opens the very file that `fd` is open on, whatever its names are now. Returns a descriptor or an errno. */

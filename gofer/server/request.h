@@ -45,4 +45,4 @@ request_handler serve_attach, serve_walk, serve_list, serve_hold, serve_stat, se
 	serve_open;
 request_handler serve_sync, serve_create, serve_link, serve_remove, serve_rename, serve_change;
 request_handler serve_get_xattr, serve_list_xattrs, serve_set_xattr, serve_remove_xattr;
-request_handler serve_reopen_read_only, serve_stub_report;
+request_handler serve_watcher, serve_watch, serve_reopen_read_only, serve_stub_report;

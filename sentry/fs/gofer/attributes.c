@@ -3,10 +3,8 @@
 #include "base/alloc.h"
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
+#include "sentry/fs/gofer/freshness.h"
 #include "sentry/fs/host/host_io.h"
-
-/* On a volume, attributes serve only the call whose walk fetched them. */
-#define SHARED_LIFETIME (20 * NS_PER_US)
 
 static bool times_equal(struct timespec a, struct timespec b)
 {
@@ -28,16 +26,10 @@ void node_reread_attributes(struct gofer_node *node, const struct host_file *des
 	node->checked_at = complete && node->checked_at ? node->changed_at : 0;
 }
 
-static bool attributes_are_fresh(const struct gofer_node *node)
-{
-	int64_t lifetime = node_fs(node)->shared ? SHARED_LIFETIME : CACHED_LIFETIME;
-	return !node->written && node->checked_at && sched_now() - node->checked_at < lifetime;
-}
-
 int gofer_refresh(struct inode *inode)
 {
 	struct gofer_node *node = node_of(inode);
-	if (attributes_are_fresh(node))
+	if (node_attributes_are_fresh(node))
 		return 0;
 	const struct host_file *descriptor = node_any_descriptor(node);
 	if (descriptor) {

@@ -91,7 +91,7 @@ int node_call_on_handle(struct node_call *call, struct gofer_node *node, enum go
 static int shed_if_full(struct node_call *call, int result)
 {
 	if (result == -ENFILE)
-		node_trim_kept(call->wire.client, 0);
+		node_trim_kept(node_fs(call->target)->gofer, 0);
 	return result;
 }
 

@@ -5,6 +5,8 @@
 #include "base/alloc.h"
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
+#include "sentry/fs/gofer/freshness.h"
+#include "sentry/fs/gofer/watch.h"
 
 /* A longer listing would push its own start out of the name cache before the guest came to use it. */
 enum { OFFERED_NAMES_MAX = FILESYSTEM_CACHED_NAMES / 2 };
@@ -66,7 +68,8 @@ static int fetch_entries(struct snapshot *snapshot, struct dentry *dentry, uint6
 	if (result < 0)
 		return result;
 	buf_put_u64(&call.wire.request, *position);
-	buf_put_u8(&call.wire.request, !node_fs(directory)->shared && snapshot->count < OFFERED_NAMES_MAX);
+	buf_put_u8(&call.wire.request,
+	           freshness_outlasts_walk(directory) && snapshot->count < OFFERED_NAMES_MAX);
 	uint64_t epoch = dentry->inode->filesystem->epoch;
 	result = node_call_send(&call);
 	if (result < 0)
@@ -93,7 +96,8 @@ static int fetch_entries(struct snapshot *snapshot, struct dentry *dentry, uint6
 static int snapshot_take(struct dentry *dentry, struct snapshot **out)
 {
 	struct gofer_node *directory = node_of(dentry->inode);
-	int64_t now = sched_now();
+	watch_before_listing(directory);
+int64_t now = sched_now();
 	if (directory->snapshot && directory->snapshot->taken_at + CACHED_LIFETIME > now) {
 		*out = snapshot_get(directory->snapshot);
 		return 0;

@@ -130,6 +130,31 @@ static void regular_mapped(struct file *file, int change, bool may_write_shared)
 		gofer_file_of(file)->node->written = true;
 }
 
+/* One description holds all the sandbox's locks on a file, so it must be able to take both kinds. */
+static int regular_prepare_locks(struct file *file)
+{
+	struct gofer_file *opened = gofer_file_of(file);
+	struct gofer_node *node = opened->node;
+	if (!node_fs(node)->shared || node->locker)
+		return 0;
+	auto_host_file struct host_file *locker = NULL;
+	if ((file->flags & O_ACCMODE) == O_RDWR || request_descriptor(node, O_RDWR, &locker) < 0)
+		locker = host_file_get(opened->host);
+	if (!node->locker)
+		node->locker = take(locker);
+	return 0;
+}
+
+static int regular_mirror_lock(struct file *file, struct host_lock *lock, bool test)
+{
+	const struct host_file *locker = gofer_file_of(file)->node->locker;
+	if (locker)
+		return host_io_lock(locker->fd, lock, test);
+	if (test)
+		lock->type = F_UNLCK;
+	return 0;
+}
+
 void gofer_file_release(struct file *file)
 {
 	struct gofer_file *opened = gofer_file_of(file);
@@ -157,7 +182,9 @@ static const struct file_ops regular_ops = {
 	.seek = regular_seek,
 	.sync = regular_sync,
 	.allocate = regular_allocate,
-	.map = regular_map,
+	.prepare_locks = regular_prepare_locks,
+.mirror_lock = regular_mirror_lock,
+.map = regular_map,
 	.mapped = regular_mapped,
 	.release = gofer_file_release,
 };

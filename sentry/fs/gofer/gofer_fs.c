@@ -6,6 +6,7 @@
 #include "sentry/fs/gofer/attributes.h"
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
+#include "sentry/fs/gofer/freshness.h"
 #include "sentry/fs/gofer/lookup.h"
 #include "sentry/fs/gofer/names.h"
 
@@ -63,6 +64,14 @@ static const struct filesystem_ops gofer_fs_ops = {
 	.release = gofer_fs_release,
 };
 
+static struct gofer_files *files_of(struct gofer_client *client)
+{
+	struct gofer_files **slot = gofer_client_files(client);
+	if (!*slot && (*slot = alloc_new(struct gofer_files)))
+		(*slot)->client = client;
+	return *slot;
+}
+
 int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coherence coherence,
                     struct inode **out)
 {
@@ -75,12 +84,13 @@ int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coher
 	struct gofer_attributes attributes;
 	buf_get(&call.reply, &attributes, sizeof(attributes));
 	auto_gofer_handle struct gofer_handle *handle = gofer_handle_adopt(client, buf_get_u64(&call.reply));
-	struct gofer_fs *fs = handle ? alloc_new(struct gofer_fs) : NULL;
+	struct gofer_files *gofer = files_of(client);
+	struct gofer_fs *fs = handle && gofer ? alloc_new(struct gofer_fs) : NULL;
 	if (!fs)
 		return -ENOMEM;
 
 	filesystem_init(&fs->filesystem, &gofer_fs_ops);
-	fs->client = client;
+	fs->gofer = gofer;
 	fs->shared = coherence == GOFER_SHARED;
 	fs->host_device = attributes.identity.device;
 	struct gofer_node *node = node_obtain(fs, &attributes, sched_now());

@@ -2,25 +2,8 @@
 
 #include "base/alloc.h"
 #include "sentry/fs/gofer/call.h"
-
-/* A dentry's stamp is the time at which it was asked for; on a volume, it is the walk that asked. */
-bool gofer_is_fresh(struct dentry *dentry, const struct lookup *lookup)
-{
-	struct gofer_node *node = node_of(dentry->inode);
-	struct gofer_fs *fs = node_fs(node_of(dentry->parent->inode));
-	if (node && node->misplaced)
-		return false;
-	/* It was last seen under another of its names, which is gone. */
-	if (node && !node->parent)
-		node_place(node, node_of(dentry->parent->inode), dentry->name);
-	if (fs->shared)
-		return dentry->stamp >= lookup->walk;
-	if (fs->last_walk != lookup->walk) {
-		fs->last_walk = lookup->walk;
-		fs->last_walk_time = sched_now();
-	}
-	return (int64_t)dentry->stamp + CACHED_LIFETIME > fs->last_walk_time;
-}
+#include "sentry/fs/gofer/freshness.h"
+#include "sentry/fs/gofer/watch.h"
 
 /* The names that one request asks for. */
 struct plan {
@@ -117,7 +100,7 @@ static int read_walk(struct node_call *call, struct plan *plan, const struct loo
 {
 	auto_node struct gofer_node *parent = node_get(node_of(lookup->parent->inode));
 	auto_dentry struct dentry *place = dentry_get(lookup->parent);
-	uint64_t stamp = node_fs(parent)->shared ? lookup->walk : (uint64_t)call->asked_at;
+	freshness_note_walk(node_fs(parent), lookup, call->asked_at);
 	int first_result = -EIO;
 	for (uint32_t i = 0; i < plan->count && parent && buf_left(&call->wire.reply); i++) {
 		const char *name = buf_get_string(&plan->steps);
@@ -133,7 +116,7 @@ static int read_walk(struct node_call *call, struct plan *plan, const struct loo
 		if (place && (node || result == -ENOENT))
 			offered = dentry_offer(place, name, node ? &node->inode : NULL, epoch);
 		if (offered)
-			dentry_get(offered)->stamp = stamp;
+			dentry_get(offered)->stamp = (uint64_t)call->asked_at;
 		dentry_put(place);
 		place = offered;
 		node_put(parent);
@@ -144,6 +127,7 @@ static int read_walk(struct node_call *call, struct plan *plan, const struct loo
 
 int gofer_lookup(struct inode *directory, const struct lookup *lookup, struct inode **out)
 {
+	watch_if_busy(node_of(directory));
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_handle(&call, node_of(directory), GOFER_WALK);
 	if (result < 0)

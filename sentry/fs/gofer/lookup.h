@@ -4,4 +4,3 @@
 #include "sentry/fs/gofer/node.h"
 
 int gofer_lookup(struct inode *directory, const struct lookup *lookup, struct inode **out);
-bool gofer_is_fresh(struct dentry *dentry, const struct lookup *lookup);

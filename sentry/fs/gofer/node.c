@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "sentry/fs/gofer/directory.h"
+#include "sentry/fs/gofer/watch.h"
 
 /* Added to the major of a host filesystem that is mounted below a root, to keep it apart from the Sentry's.
  */
@@ -97,6 +98,7 @@ struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attribute
 static void close_descriptors(struct gofer_node *node)
 {
 	list_remove(&node->kept);
+	watch_forget(node);
 	gofer_handle_put(take(node->handle));
 	host_file_put(take(node->reader));
 	host_file_put(take(node->created));
@@ -176,7 +178,7 @@ void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, con
 
 void node_adopt_handle(struct gofer_node *node, uint64_t id)
 {
-	auto_gofer_handle struct gofer_handle *handle = gofer_handle_adopt(node_fs(node)->client, id);
+	auto_gofer_handle struct gofer_handle *handle = gofer_handle_adopt(node_fs(node)->gofer->client, id);
 	if (handle && !node->handle)
 		node->handle = take(handle);
 	node_keep(node);
@@ -193,11 +195,10 @@ void node_close_unused(struct gofer_node *node)
 		close_descriptors(node);
 }
 
-void node_trim_kept(struct gofer_client *client, size_t keep)
+void node_trim_kept(struct gofer_files *gofer, size_t keep)
 {
-	struct list *kept = gofer_client_kept(client);
-	while (kept->count > keep)
-		close_descriptors(list_first(kept, struct gofer_node, kept));
+	while (gofer->kept.count > keep)
+		close_descriptors(list_first(&gofer->kept, struct gofer_node, kept));
 }
 
 void node_keep(struct gofer_node *node)
@@ -205,7 +206,7 @@ void node_keep(struct gofer_node *node)
 	list_remove(&node->kept);
 	if (is_pinned(node) || (!node->handle && !node->reader))
 		return;
-	struct gofer_client *client = node_fs(node)->client;
-	list_append(gofer_client_kept(client), &node->kept);
-	node_trim_kept(client, GOFER_KEPT_MAX);
+	struct gofer_files *gofer = node_fs(node)->gofer;
+	list_append(&gofer->kept, &node->kept);
+	node_trim_kept(gofer, GOFER_KEPT_MAX);
 }

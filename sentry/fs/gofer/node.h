@@ -8,18 +8,26 @@
 #include "sentry/fs/gofer/gofer_fs.h"
 #include "sentry/vfs/dentry.h"
 
-/* How long names, attributes and listings are believed under GOFER_CACHED. */
-#define CACHED_LIFETIME NS_PER_SECOND
+/* What all the filesystems over one Gofer share. It lives as long as the client. */
+struct gofer_files {
+	struct gofer_client *client;
+	struct list kept; /* the nodes that have descriptors and are not open, oldest first */
+
+	struct host_file *watcher;
+	struct hash watches;
+	uint64_t unwatched_requests;
+	int64_t reports_lost_at, watch_ended_at;
+};
 
 struct gofer_fs {
 	struct filesystem filesystem;
-	struct gofer_client *client;
+	struct gofer_files *gofer;
 	bool shared;
 	uint64_t host_device; /* of its root */
 	struct hash nodes;    /* by identity, without references */
 	struct list dying;    /* nodes that are gone but for their reference to a parent */
-	uint64_t last_walk;
-	int64_t last_walk_time;
+	uint64_t walk;        /* the last one that came by, and a time that is not before its start */
+	int64_t walk_time;
 };
 
 struct gofer_node {
@@ -43,10 +51,12 @@ struct gofer_node {
 	struct host_file *created; /* from the request that made it, until it is opened */
 	struct host_file *locker;  /* holds the sandbox's locks on the host */
 	struct list open_files;
-	struct list_link kept; /* in the client's list, while it has descriptors and is not open */
+	struct list_link kept;
 
 	char *link_text;
 	struct snapshot *snapshot; /* of a directory's entries */
+	struct watch *watch;
+	unsigned requests; /* about its names, while it had no watch */
 };
 
 extern const struct inode_ops gofer_inode_ops;
@@ -98,4 +108,4 @@ void node_keep(struct gofer_node *node);
 void node_close_unused(struct gofer_node *node);
 
 /* Does so for the oldest nodes, until at most `keep` are left. */
-void node_trim_kept(struct gofer_client *client, size_t keep);
+void node_trim_kept(struct gofer_files *gofer, size_t keep);

@@ -1,5 +1,6 @@
 #include "sentry/fs/host/host_io.h"
 
+#include <sys/file.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,6 +25,19 @@ int host_io_attributes(int fd, struct attributes *attributes)
 int64_t host_io_seek(int fd, int64_t offset, int whence)
 {
 	return host_result(lseek(fd, offset, whence));
+}
+
+int host_io_lock(int fd, struct host_lock *lock, bool test)
+{
+	if (lock->whole_file) {
+		int operation = lock->type == F_UNLCK ? LOCK_UN : lock->type == F_RDLCK ? LOCK_SH : LOCK_EX;
+		return (int)host_result(flock(fd, operation | LOCK_NB));
+	}
+	struct flock range = {.l_type = (short)lock->type, .l_start = lock->start, .l_len = lock->length};
+	if (fcntl(fd, test ? F_OFD_GETLK : F_OFD_SETLK, &range) < 0)
+		return host_errno();
+	*lock = (struct host_lock){.type = range.l_type, .start = range.l_start, .length = range.l_len};
+	return 0;
 }
 
 static int relock_after(int host_status)

@@ -71,7 +71,12 @@ int tmpfs_create(const struct filesystem_request *request, struct inode **root)
 /* It has no limits of its own, as on Linux: the sandbox's memory limit bounds it. */
 static struct tmp_fs *unlinked_files_of(struct container *container)
 {
-	return tmp_fs_create(container, 0, 0);
+	if (container->unlinked_files)
+		return container_of(container->unlinked_files, struct tmp_fs, filesystem);
+	struct tmp_fs *fs = tmp_fs_create(container, 0, 0);
+	if (fs)
+		container->unlinked_files = &fs->filesystem;
+	return fs;
 }
 
 int tmpfs_create_unlinked(struct task *task, const char *name, uint64_t size, unsigned seals,
@@ -88,7 +93,6 @@ int tmpfs_create_unlinked(struct task *task, const char *name, uint64_t size, un
 	                           .gid = task->creds->gid.fs};
 	auto_inode struct inode *inode = NULL;
 	int result = tmp_node_create(fs, &request, &inode);
-	filesystem_put(&fs->filesystem);
 	if (result < 0)
 		return result;
 	inode->attributes.size = (int64_t)size;

@@ -1,0 +1,133 @@
+#include "sentry/fs/gofer/watch.h"
+
+#include <sys/inotify.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "sentry/fs/gofer/call.h"
+
+enum {
+	/* A user has few inotify instances, and closing one takes about as long as this many requests. */
+	REQUESTS_BEFORE_WATCHER = 1000,
+	REQUESTS_BEFORE_WATCH = 3,
+	NAME_SLOTS = 64,
+	READS_PER_WALK_MAX = 64,
+};
+
+/* It keeps times rather than names: a report may be read before the reply that it outdates. */
+struct watch {
+	struct hash_link by_number;
+	struct gofer_node *directory;
+	int64_t started_at;
+	int64_t changed_at;
+	int64_t name_changed_at[NAME_SLOTS]; /* by the name's hash */
+};
+
+static size_t slot_of(const char *name)
+{
+	return hash_bytes(name, strlen(name), 0) % NAME_SLOTS;
+}
+
+static void request_watcher(struct gofer_files *gofer)
+{
+	auto_gofer_call struct gofer_call call = {0};
+	gofer_call_begin(&call, gofer->client, GOFER_WATCHER);
+	if (gofer_call_send(&call) == 0)
+		ignore_result(gofer_call_take_file(&call, &gofer->watcher)); /* then nothing is watched */
+}
+
+static void request_watch(struct gofer_node *directory)
+{
+	struct gofer_files *gofer = node_fs(directory)->gofer;
+	auto_node_call struct node_call call = {0};
+	if (node_call_on_handle(&call, directory, GOFER_WATCH) < 0 || node_call_send(&call) < 0)
+		return;
+	/* The watch may have ended already, with its handle or by a report that was read in the meantime. */
+	if (directory->watch || directory->handle != call.base || gofer->watch_ended_at >= call.asked_at) {
+		directory->requests = 0;
+		return;
+	}
+	struct watch *watch = alloc_new(struct watch);
+	if (!watch)
+		return;
+	watch->directory = directory;
+	watch->started_at = sched_now();
+	hash_insert(&gofer->watches, &watch->by_number, buf_get_u32(&call.wire.reply));
+	directory->watch = watch;
+}
+
+void watch_if_busy(struct gofer_node *directory)
+{
+	struct gofer_files *gofer = node_fs(directory)->gofer;
+	if (!node_fs(directory)->shared || directory->watch)
+		return;
+	if (++gofer->unwatched_requests == REQUESTS_BEFORE_WATCHER)
+		request_watcher(gofer);
+	if (gofer->watcher && ++directory->requests == REQUESTS_BEFORE_WATCH)
+		request_watch(directory);
+}
+
+void watch_before_listing(struct gofer_node *directory)
+{
+	if (directory->requests < REQUESTS_BEFORE_WATCH)
+		directory->requests = REQUESTS_BEFORE_WATCH - 1;
+	watch_if_busy(directory);
+}
+
+void watch_forget(struct gofer_node *directory)
+{
+	directory->requests = 0;
+	if (!directory->watch)
+		return;
+	hash_remove(&node_fs(directory)->gofer->watches, &directory->watch->by_number);
+	alloc_free(take(directory->watch));
+}
+
+static void take_report(struct gofer_files *gofer, const struct inotify_event *report, int64_t now)
+{
+	if (report->mask & IN_Q_OVERFLOW)
+		gofer->reports_lost_at = now;
+	if (report->mask & IN_IGNORED)
+		gofer->watch_ended_at = now;
+	/* One host directory can be in several volumes. */
+	for (struct hash_link *link = hash_first(&gofer->watches, (uint32_t)report->wd); link;) {
+		struct watch *watch = hash_item(link, struct watch, by_number);
+		link = hash_next(link);
+		watch->changed_at = now;
+		if (report->len)
+			watch->name_changed_at[slot_of(report->name)] = now;
+		else if (report->mask & IN_IGNORED)
+			watch_forget(watch->directory);
+		else
+			watch->started_at = now;
+	}
+}
+
+void watch_read_reports(struct gofer_files *gofer)
+{
+	_Alignas(struct inotify_event) char reports[2048];
+	const long longest = sizeof(struct inotify_event) + NAME_LENGTH_MAX + 1;
+	long size = sizeof(reports);
+	/* An outsider that never pauses must not keep the Sentry here. */
+	for (int rounds = 0; gofer->watches.count && size > (long)sizeof(reports) - longest; rounds++) {
+		if (rounds == READS_PER_WALK_MAX) {
+			gofer->reports_lost_at = sched_now();
+			return;
+		}
+		size = read(gofer->watcher->fd, reports, sizeof(reports));
+		int64_t now = size > 0 ? sched_now() : 0;
+		for (long at = 0; at < size;) {
+			const struct inotify_event *report = (const void *)(reports + at);
+			take_report(gofer, report, now);
+			at += (long)(sizeof(*report) + report->len);
+		}
+	}
+}
+
+bool watch_saw_no_change(const struct gofer_node *directory, const char *name, int64_t since)
+{
+	const struct watch *watch = directory->watch;
+	if (!watch || since <= watch->started_at || since <= node_fs(directory)->gofer->reports_lost_at)
+		return false;
+	return since > watch->changed_at || (name && since > watch->name_changed_at[slot_of(name)]);
+}

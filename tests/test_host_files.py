@@ -1,0 +1,158 @@
+"""What the host and a running guest see of each other's changes to the root and to volumes."""
+import fcntl
+import os
+import stat
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from rig.bundle import Bundle
+from rig.runtime import Result, Runtime
+
+Ask = Callable[[str], str]
+
+# Answers each line with the value of that expression, or with the name of its errno.
+EVALUATOR = """
+import errno, fcntl, os, sys
+read = lambda path: open(path).read()
+for line in sys.stdin:
+    try:
+        print(eval(line), flush=True)
+    except OSError as error:
+        print(errno.errorcode[error.errno], flush=True)
+"""
+
+
+@contextmanager
+def conversation(glacis: Runtime, bundle: Bundle) -> Iterator[Ask]:
+    bundle.process["args"] = ["python3", "-c", EVALUATOR]
+    bundle.process["cwd"] = "/mnt"
+    bundle.save()
+    name = f"glacis-test-files-{os.getpid()}"
+    argv = [*bundle.launcher, *glacis.argv(bundle, "run", "--bundle", str(bundle.folder), name)]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as guest:
+        def ask(expression: str) -> str:
+            assert guest.stdin and guest.stdout
+            print(expression, file=guest.stdin, flush=True)
+            return str(guest.stdout.readline().rstrip("\n"))
+
+        try:
+            yield ask
+        finally:
+            subprocess.run(glacis.argv(bundle, "delete", "--force", name), capture_output=True, timeout=30)
+
+
+def eventually(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + 20
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+@pytest.mark.parametrize("warm_up", [0, 2000], ids=["by asking", "by watching"])
+def test_a_volume_shows_each_outside_change_at_once(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], warm_up: int) -> None:
+    bundle = make_bundle()
+    folder = bundle.volume / "folder"
+    folder.mkdir()
+    file, other = folder / "file", folder / "other"
+    with conversation(glacis, bundle) as ask:
+        def check(expression: str, expected: str) -> None:
+            assert [ask(expression), ask(expression)] == [expected, expected]
+
+        ask(f"[os.path.exists('folder/file') for _ in range({warm_up})]")
+        check("read('folder/file')", "ENOENT")
+        file.write_text("one")
+        check("read('folder/file'), os.stat('folder/file').st_size", "('one', 3)")
+        file.write_text("longer")
+        check("os.stat('folder/file').st_size, os.stat('folder').st_nlink", f"(6, {folder.stat().st_nlink})")
+        os.chown(file, 7, 8)
+        check("os.stat('folder/file').st_uid", "7")
+        other.write_text("two")
+        check("sorted(os.listdir('folder'))", "['file', 'other']")
+        other.rename(file)
+        check("read('folder/file'), os.listdir('folder')", "('two', ['file'])")
+        os.utime(folder, (1, 1))
+        check("os.stat('folder').st_mtime", "1.0")
+        file.unlink()
+        check("os.stat('folder').st_mtime > 1", "True")
+        file.symlink_to("nowhere")
+        check("os.readlink('folder/file')", "nowhere")
+        folder.rename(bundle.volume / "moved")
+        check("os.lstat('folder/file')", "ENOENT")
+        check("os.readlink('moved/file')", "nowhere")
+
+
+def test_a_file_that_is_being_replaced_always_opens(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    (bundle.volume / "file").write_text("text")
+    replace = "import os\nwhile True: open('new', 'w').write('text'); os.rename('new', 'file')"
+    with conversation(glacis, bundle) as ask, subprocess.Popen(["python3", "-c", replace], cwd=bundle.volume) as host:
+        try:
+            assert ask("{open('file', mode).read() for mode in ['r', 'r+'] * 1000}") == "{'text'}"
+        finally:
+            host.kill()
+
+
+def test_the_root_shows_an_outside_change_soon(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    bundle.make_root_writable()
+    (bundle.folder / "upper/srv").mkdir()
+    with conversation(glacis, bundle) as ask:
+        assert ask("os.listdir('/srv'), os.path.exists('/srv/file')") == "([], False)"
+        # The overlay is mounted only in the runtime's namespace.
+        mounted = Path(f"/proc/{child_with_argument(str(bundle.folder))}/root{bundle.folder}/root")
+        (mounted / "srv/file").write_text("text")
+        assert eventually(lambda: ask("os.listdir('/srv'), read('/srv/file')") == "(['file'], 'text')")
+
+
+def child_with_argument(argument: str) -> str:
+    children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
+    return next(pid for pid in children if argument in Path(f"/proc/{pid}/cmdline").read_text())
+
+
+def test_a_write_to_an_image_file_shows_in_later_mappings(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    show = "python3 -c \"import mmap, os; print(mmap.mmap(os.open('/etc/passwd', 0), 4, prot=1)[:].decode())\""
+    bundle = make_bundle("sh", "-c", f"{show}; echo boot 1<>/etc/passwd; {show}")
+    bundle.make_root_writable()
+    assert glacis.run(bundle) == Result(0, "root\nboot\n", "")
+
+
+def test_new_files_have_the_guests_owner_on_the_host(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle("sh", "-ec", "cd /mnt; umask 027; echo >file; mkdir folder; mkfifo fifo; ln -s file link")
+    bundle.process["user"] = {"uid": 1234, "gid": 5678}
+    assert glacis.run(bundle) == Result(0, "", "")
+    found = {path.name: path.lstat() for path in bundle.volume.iterdir()}
+    assert {(status.st_uid, status.st_gid) for status in found.values()} == {(1234, 5678)}
+    assert {name: stat.filemode(status.st_mode) for name, status in found.items()} == {
+        "file": "-rw-r-----", "folder": "drwxr-x---", "fifo": "prw-r-----", "link": "lrwxrwxrwx"}
+
+
+@pytest.mark.parametrize("call", ["flock", "lockf"])
+def test_locks_on_a_volume_meet_the_hosts(glacis: Runtime, make_bundle: Callable[..., Bundle], call: str) -> None:
+    bundle = make_bundle()
+    lock = getattr(fcntl, call)
+    with conversation(glacis, bundle) as ask, (bundle.volume / "file").open("w+") as file:
+        ask("(reader := open('file')), (writer := open('file', 'w'))")
+        lock(file, fcntl.LOCK_SH)
+        assert ask(f"fcntl.{call}(reader, fcntl.LOCK_SH), fcntl.{call}(reader, fcntl.LOCK_UN)") == "(None, None)"
+        assert ask(f"fcntl.{call}(writer, fcntl.LOCK_EX | fcntl.LOCK_NB)") == "EAGAIN"
+        lock(file, fcntl.LOCK_UN)
+        assert ask(f"fcntl.{call}(writer, fcntl.LOCK_EX)") == "None"
+        with pytest.raises(BlockingIOError):
+            lock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        ask("writer.close()")
+        lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+def test_the_host_can_run_a_program_that_a_guest_wrote(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    with conversation(glacis, bundle) as ask:
+        assert ask("os.system('cp /bin/true program')") == "0"
+        subprocess.run([bundle.volume / "program"], check=True)
