@@ -97,7 +97,7 @@ static int snapshot_take(struct dentry *dentry, struct snapshot **out)
 {
 	struct gofer_node *directory = node_of(dentry->inode);
 	watch_before_listing(directory);
-int64_t now = sched_now();
+	int64_t now = sched_now();
 	if (directory->snapshot && directory->snapshot->taken_at + CACHED_LIFETIME > now) {
 		*out = snapshot_get(directory->snapshot);
 		return 0;

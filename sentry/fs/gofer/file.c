@@ -183,8 +183,8 @@ static const struct file_ops regular_ops = {
 	.sync = regular_sync,
 	.allocate = regular_allocate,
 	.prepare_locks = regular_prepare_locks,
-.mirror_lock = regular_mirror_lock,
-.map = regular_map,
+	.mirror_lock = regular_mirror_lock,
+	.map = regular_map,
 	.mapped = regular_mapped,
 	.release = gofer_file_release,
 };
