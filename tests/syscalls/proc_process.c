@@ -333,6 +333,15 @@ TEST(an_undumpable_process_belongs_to_root)
 	CHECK_EQ(owner_of("/proc/self/environ"), TEST_UID);
 }
 
+TEST(a_child_shares_namespaces)
+{
+	struct stat own, other;
+	OK(stat("/proc/self/ns/net", &own));
+	OK(fstat(OK(open(of(SLEEPER(), "ns/net"), O_RDONLY)), &other));
+	CHECK_EQ(other.st_ino, own.st_ino);
+	CHECK_STR(link_text("/proc/self/ns/net"), format("net:[%lu]", own.st_ino));
+}
+
 TEST(limits)
 {
 	OK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){10, 20}));

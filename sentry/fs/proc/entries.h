@@ -14,7 +14,7 @@ extern const struct family sysctl_family;
 
 /* /proc/PID, and what is in it. */
 extern const struct synthetic_entry process_directory;
-extern const struct family descriptor_family, descriptor_info_family;
+extern const struct family descriptor_family, descriptor_info_family, namespace_family;
 int show_process_stat(const struct query *query, struct buf *out);
 int show_process_statm(const struct query *query, struct buf *out);
 int show_process_status(const struct query *query, struct buf *out);

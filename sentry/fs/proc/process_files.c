@@ -1,12 +1,11 @@
 /* The directory of a process or a thread, and the small files in it. */
-#include <limits.h>
-
 #include "sentry/fs/proc/entries.h"
+#include "sentry/fs/proc/memory_use.h"
 #include "sentry/identity/creds.h"
 #include "sentry/mm/mm.h"
 #include "sentry/net/report.h"
 #include "sentry/task/pids.h"
-#include "sentry/time/clock.h"
+
 #include "sentry/vfs/fs_context.h"
 
 enum { OOM_SCORE_ADJUSTMENT_MAX = 1000 };
@@ -64,6 +63,17 @@ static int store_name(const struct query *query, const char *text)
 		return -EINVAL;
 	memset(query->target->name, 0, TASK_NAME_SIZE);
 	memcpy(query->target->name, text, strnlen(text, TASK_NAME_SIZE - 1));
+	return 0;
+}
+
+/* Linux's formula: thousandths of all memory plus the adjustment, moved and scaled to start at 0. */
+static int show_oom_score(const struct query *query, struct buf *out)
+{
+	struct memory_use use = task_memory_use(query->target);
+	int64_t share =
+		(int64_t)(memory_resident(&use) * OOM_SCORE_ADJUSTMENT_MAX / query->container->memory_bytes);
+	buf_printf(out, "%ld\n",
+	           (OOM_SCORE_ADJUSTMENT_MAX + share + query->subject.process->oom_score_adj) * 2 / 3);
 	return 0;
 }
 
@@ -134,9 +144,8 @@ static bool next_net_report(const struct query *query, int64_t from, struct memb
 	return false;
 }
 
-/* A sandbox has one user namespace and one cgroup, and keeps no audit records. */
+/* A sandbox has one user namespace and one cgroup. */
 #define IDENTITY_MAP "         0          0 4294967295\n"
-#define NO_AUDIT_ID "4294967295"
 
 static const struct synthetic_entry thread_entries[] = {
 	{"auxv", SYNTHETIC_PRIVATE, .needs_inspection = true, .show = show_auxiliary_vector},
@@ -151,17 +160,19 @@ static const struct synthetic_entry thread_entries[] = {
 	{"fdinfo", SYNTHETIC_DIRECTORY, .needs_inspection = true, .family = &descriptor_info_family},
 	{"gid_map", SYNTHETIC_READABLE, .text = IDENTITY_MAP},
 	{"limits", SYNTHETIC_READABLE, .show = show_process_limits},
-	{"loginuid", SYNTHETIC_READABLE, .text = NO_AUDIT_ID},
+
 	{"maps", SYNTHETIC_READABLE, .needs_inspection = true, .show = show_maps},
 	{"mem", S_IFREG | 0600, .needs_inspection = true, .open = open_memory},
 	{"mountinfo", SYNTHETIC_READABLE, .show = show_mountinfo},
 	{"mounts", SYNTHETIC_READABLE, .show = show_mounts},
 	{"net", SYNTHETIC_DIRECTORY, .family = &(const struct family){.next = next_net_report}},
+	{"ns", S_IFDIR | 0511, .family = &namespace_family},
+	{"oom_score", SYNTHETIC_READABLE, .show = show_oom_score},
 	{"oom_score_adj", SYNTHETIC_WRITABLE, .show = show_oom_adjustment, .store = store_oom_adjustment},
 	{"personality", SYNTHETIC_PRIVATE, .needs_inspection = true, .show = show_personality},
 	{"root", SYNTHETIC_LINK, .needs_inspection = true, .follow = follow_root},
 	{"schedstat", SYNTHETIC_READABLE, .show = show_schedstat},
-	{"sessionid", SYNTHETIC_READABLE, .text = NO_AUDIT_ID},
+
 	{"setgroups", SYNTHETIC_READABLE, .text = "allow\n"},
 	{"smaps", SYNTHETIC_READABLE, .needs_inspection = true, .show = show_smaps},
 	{"smaps_rollup", SYNTHETIC_READABLE, .needs_inspection = true, .show = show_smaps_rollup},
@@ -169,6 +180,7 @@ static const struct synthetic_entry thread_entries[] = {
 	{"statm", SYNTHETIC_READABLE, .show = show_process_statm},
 	{"status", SYNTHETIC_READABLE, .show = show_process_status},
 	{"uid_map", SYNTHETIC_READABLE, .text = IDENTITY_MAP},
+	{"wchan", SYNTHETIC_READABLE, .text = "0"},
 	{0},
 };
 
@@ -188,6 +200,10 @@ static bool thread_member(struct task *thread, struct member *member)
 
 static bool next_thread(const struct query *query, int64_t from, struct member *member)
 {
+	/* Most processes have one thread, and ps lists them all: that must not search every task for each. */
+	if (query->subject.process->threads.count == 1)
+		return from <= query->target->tid && thread_member(query->target, member);
+
 	struct task *thread = pids_next_task(query->container, (int)MAX(from - 1, 0));
 	while (thread && thread->process != query->subject.process)
 		thread = pids_next_task(query->container, thread->tid);

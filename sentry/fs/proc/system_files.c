@@ -5,6 +5,7 @@
 #include "sentry/system/sysctl.h"
 #include "sentry/task/pids.h"
 #include "sentry/time/clock.h"
+#include "sentry/vfs/locks.h"
 
 enum { HUGE_PAGE_BYTES = 2 << 20 };
 
@@ -127,6 +128,12 @@ static int show_filesystems(const struct query *query, struct buf *out)
 	return 0;
 }
 
+static int show_locks(const struct query *query, struct buf *out)
+{
+	locks_list(query->container, out);
+	return 0;
+}
+
 static int show_segments(const struct query *query, struct buf *out)
 {
 	sysv_show_segments(query->container, out);
@@ -172,6 +179,7 @@ const struct synthetic_entry system_entries[] = {
 	{"diskstats", SYNTHETIC_READABLE, .text = ""},
 	{"filesystems", SYNTHETIC_READABLE, .show = show_filesystems},
 	{"loadavg", SYNTHETIC_READABLE, .show = show_loadavg},
+	{"locks", SYNTHETIC_READABLE, .show = show_locks},
 	{"meminfo", SYNTHETIC_READABLE, .show = show_meminfo},
 	{"modules", SYNTHETIC_READABLE, .text = ""},
 	{"partitions", SYNTHETIC_READABLE, .text = "major minor  #blocks  name\n\n"},

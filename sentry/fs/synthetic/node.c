@@ -173,8 +173,8 @@ static int node_refresh(struct inode *inode)
 	return 0;
 }
 
-static struct inode *node_create(struct filesystem *filesystem, const struct synthetic_entry *entry,
-                                 const struct subject *subject, uint64_t number)
+struct inode *synthetic_node_create(struct filesystem *filesystem, const struct synthetic_entry *entry,
+                                    const struct subject *subject, uint64_t number)
 {
 	struct synthetic_node *node = alloc_new(struct synthetic_node);
 	if (!node)
@@ -216,14 +216,20 @@ static int node_lookup(struct inode *directory, const struct lookup *lookup, str
 		*out = inode_get(child.inode);
 		return 0;
 	}
-	struct inode *inode = node_create(directory->filesystem, child.entry, &child.subject,
-	                                  synthetic_child_number(directory, &child));
+	struct inode *inode = synthetic_node_create(directory->filesystem, child.entry, &child.subject,
+	                                            synthetic_child_number(directory, &child));
 	if (!inode)
 		return -ENOMEM;
 	synthetic_node_of(inode)->found_by_subject =
 		child.subject.process && child.subject.process == lookup->task->process;
 	*out = inode;
 	return 0;
+}
+
+/* As in Linux's /proc, a name that a lookup does not find cannot be made either. */
+static int node_create(struct inode *directory, const struct new_node *node, struct inode **out)
+{
+	return node->name ? -ENOENT : -EOPNOTSUPP;
 }
 
 static int node_read_link(struct inode *inode, struct task *task, struct buf *target)
@@ -265,6 +271,7 @@ static int node_permit(struct inode *inode, const struct creds *creds, int acces
 
 static const struct inode_ops plain_ops = {
 	.lookup = node_lookup,
+	.create = node_create,
 	.read_link = node_read_link,
 	.open = synthetic_open,
 	.refresh = node_refresh,
@@ -301,7 +308,8 @@ int synthetic_create(struct container *container, const struct filesystem_ops *o
 		return -ENOMEM;
 	synthetic->container = container;
 	filesystem_init(&synthetic->filesystem, ops);
-	struct inode *inode = node_create(&synthetic->filesystem, top, &(struct subject){0}, ROOT_NUMBER);
+	struct inode *inode =
+		synthetic_node_create(&synthetic->filesystem, top, &(struct subject){0}, ROOT_NUMBER);
 	filesystem_put(&synthetic->filesystem);
 	if (!inode)
 		return -ENOMEM;

@@ -90,6 +90,11 @@ void synthetic_release(struct filesystem *filesystem);
 must_check int synthetic_create(struct container *container, const struct filesystem_ops *ops, size_t size,
                                 const struct synthetic_entry *top, struct inode **root);
 
+/* An inode that no directory lists, or NULL. It takes its own references to the subject. */
+must_check struct inode *synthetic_node_create(struct filesystem *filesystem,
+                                               const struct synthetic_entry *entry,
+                                               const struct subject *subject, uint64_t number);
+
 /* These fill in a member, and return true. The second names it by a number, which is its position too. */
 bool member_named(struct member *member, int64_t position, const struct synthetic_entry *entry,
                   const char *format, ...) printf_like(4, 5);
