@@ -15,7 +15,7 @@
 	(SIGNAL_SET_OF(SEGV) | SIGNAL_SET_OF(BUS) | SIGNAL_SET_OF(ILL) | SIGNAL_SET_OF(TRAP) | \
 	 SIGNAL_SET_OF(FPE) | SIGNAL_SET_OF(SYS))
 
-/* Where Linux would dump core. The thread that takes one ends the process itself. */
+/* Their default action dumps core, which the thread that takes one must do itself. */
 #define SIGNALS_DUMPING                                                                          \
 	(SIGNALS_SYNCHRONOUS | SIGNAL_SET_OF(QUIT) | SIGNAL_SET_OF(ABRT) | SIGNAL_SET_OF(XCPU) | \
 	 SIGNAL_SET_OF(XFSZ))

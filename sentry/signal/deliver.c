@@ -3,6 +3,7 @@
 #include "sentry/abi/syscall_numbers.h"
 #include "sentry/mm/patch.h"
 #include "sentry/signal/actions.h"
+#include "sentry/signal/core_dump.h"
 #include "sentry/signal/frame.h"
 #include "sentry/signal/receive.h"
 #include "sentry/task/process.h"
@@ -60,7 +61,9 @@ static void act_on(struct task *task, struct signal_info *info)
 	}
 	if (process->shielded && !(signal_bit(info->signal) & SIGNALS_UNBLOCKABLE))
 		return;
-	if (effect == EFFECT_KILL)
+	if (effect == EFFECT_KILL && (signal_bit(info->signal) & SIGNALS_DUMPING))
+		core_dump_and_kill(task, info);
+	else if (effect == EFFECT_KILL)
 		process_kill(process, info->signal);
 	/* No shell is left to continue an orphaned group, so a terminal does not stop it. */
 	if (effect == EFFECT_STOP && continues == process->stop.continues &&

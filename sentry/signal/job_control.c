@@ -16,7 +16,7 @@ void job_control_include(struct task *task)
 
 void job_control_begin(struct process *process, int signal)
 {
-	if (process->exiting || process->execing)
+	if (process->exiting || process->survivor)
 		return;
 	if (!process->stop.signal)
 		process->stop.signal = signal;

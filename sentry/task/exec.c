@@ -36,13 +36,13 @@ static bool end_other_threads(struct task *task)
 	struct process *process = task->process;
 	if (task->killed)
 		return false;
-	process->execing = task;
+	process->survivor = task;
 	list_for_each(thread, &process->threads, struct task, thread_link)
 		if (thread != task)
 			task_kill(thread, 0);
 	while (process->live_threads > 1 && !task->killed)
 		task_park(task);
-	process->execing = NULL;
+	process->survivor = NULL;
 	return !task->killed;
 }
 
@@ -69,6 +69,7 @@ static int replace_program(struct task *task, struct image *image, const char *p
 	if (error)
 		return error;
 
+	usage_sample_memory_if_worthwhile(task);
 	auto_mm struct mm *old_mm = task_leave_mm(task);
 	usage_settle(process);
 	task->past_cpu = process->past_usage.cpu;

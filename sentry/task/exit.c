@@ -3,6 +3,7 @@
 
 #include "sentry/ipc/futex.h"
 #include "sentry/mm/mm.h"
+#include "sentry/signal/core_dump.h"
 #include "sentry/signal/queue.h"
 #include "sentry/signal/receive.h"
 #include "sentry/task/family.h"
@@ -64,8 +65,8 @@ static void become_zombie(struct task *task)
 		end_process(process, task);
 	family_hand_over_children(task);
 	wait_queue_notify(&task->changes, POLLIN);
-	if (process->execing && process->live_threads == 1)
-		task_wake(process->execing);
+	if (process->survivor && process->live_threads == 1)
+		task_wake(process->survivor);
 
 	if (task->tracee)
 		ptrace_report_zombie(task);
@@ -81,6 +82,9 @@ void task_exit(struct task *task)
 	if (!task->process->exiting)
 		signal_pass_on(task, UINT64_MAX);
 	job_control_acknowledge(task);
+	core_dump_add_thread(task);
+	if (task == task->process->leader)
+		usage_sample_memory_if_worthwhile(task);
 	if (task->tracee)
 		ptrace_report_exit(task);
 

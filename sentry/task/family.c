@@ -56,8 +56,9 @@ int task_wait_status(const struct task *task)
 struct signal_info family_describe_end(const struct task *task)
 {
 	int status = task_wait_status(task);
-	return WIFEXITED(status) ? describe(task, CLD_EXITED, WEXITSTATUS(status))
-	                         : describe(task, CLD_KILLED, WTERMSIG(status));
+	if (WIFEXITED(status))
+		return describe(task, CLD_EXITED, WEXITSTATUS(status));
+	return describe(task, WCOREDUMP(status) ? CLD_DUMPED : CLD_KILLED, WTERMSIG(status));
 }
 
 void family_report_end(struct process *process)

@@ -52,10 +52,11 @@ struct process {
 	struct wait_queue child_events; /* its threads in wait4 and waitid */
 	struct wait_queue changes; /* notified with POLLIN when it ends, and with POLLHUP when it is reaped */
 	struct job_stop stop;
-	bool held;            /* it was spawned, and waits for process_start */
-	bool shielded;        /* it is init, and takes only the signals that it has handlers for */
-	bool had_threads;     /* since its last execve */
-	struct task *execing; /* the thread that waits in execve for the others to end */
+	bool held;              /* it was spawned, and waits for process_start */
+	bool shielded;          /* it is init, and takes only the signals that it has handlers for */
+	bool had_threads;       /* since its last execve */
+	struct task *survivor;  /* a thread that waits for the others to end, to exec or to dump core */
+	struct buf *core_notes; /* while a core is being dumped */
 	uint64_t exec_count, parent_exec_count;
 	struct space *space;     /* whose CPU time is its own: NULL in another's memory, and at its end */
 	struct usage past_usage; /* all but what its present space has yet to tell */

@@ -3,7 +3,6 @@
 #include <elf.h>
 
 #include "sentry/abi/ptrace.h"
-#include "sentry/abi/signal_frame.h"
 #include "sentry/mm/guest.h"
 
 enum { FEATURES_LEGACY = 3 /* x87 and SSE */ };
@@ -15,14 +14,6 @@ void ptrace_syscall_arguments(const struct regs *regs, uint64_t args[SYSCALL_ARG
 	memcpy(args, in_order, sizeof(in_order));
 }
 
-static struct regs visible_registers(struct context *context)
-{
-	struct regs regs = *context_regs(context);
-	regs.cs = REGS_USER_CS;
-	regs.ss = REGS_USER_SS;
-	return regs;
-}
-
 static int set_registers(struct context *context, struct regs wanted)
 {
 	if (!guest_range_is_valid(uaddr_at(wanted.fs_base), 1) ||
@@ -30,6 +21,9 @@ static int set_registers(struct context *context, struct regs wanted)
 		return -EIO;
 	struct regs *regs = context_regs(context);
 	wanted.rflags = rflags_merge(regs->rflags, wanted.rflags);
+	/* The selectors are the platform's to choose. */
+	wanted.cs = regs->cs;
+	wanted.ss = regs->ss;
 	*regs = wanted;
 	return 0;
 }
@@ -38,7 +32,7 @@ int ptrace_read_user_word(struct context *context, uint64_t offset, uint64_t *wo
 {
 	if (offset % sizeof(*word) || offset >= USER_AREA_SIZE)
 		return -EIO;
-	struct regs regs = visible_registers(context);
+	struct regs regs = *context_regs(context);
 	*word = 0;
 	if (offset < sizeof(regs))
 		memcpy(word, (const char *)&regs + offset, sizeof(*word));
@@ -52,7 +46,7 @@ int ptrace_write_user_word(struct context *context, uint64_t offset, uint64_t wo
 	/* There are no hardware breakpoints to give, and clearing them is all that can succeed. */
 	if (offset >= USER_DEBUG_REGISTERS)
 		return word ? -ENOSPC : 0;
-	struct regs regs = visible_registers(context);
+	struct regs regs = *context_regs(context);
 	if (offset >= sizeof(regs))
 		return -EIO;
 	memcpy((char *)&regs + offset, &word, sizeof(word));
@@ -62,27 +56,28 @@ int ptrace_write_user_word(struct context *context, uint64_t offset, uint64_t wo
 static int copy_general(struct task *tracer, struct context *context, bool writing, struct uaddr buffer,
                         size_t size)
 {
-	struct regs regs = visible_registers(context);
+	struct regs regs = *context_regs(context);
 	if (!writing)
 		return guest_write(tracer, buffer, &regs, size);
 	return guest_read(tracer, buffer, &regs, size) ?: set_registers(context, regs);
+}
+
+int ptrace_read_vector_state(struct context *context, uint8_t state[FPU_STATE_MAX])
+{
+	int error = context_get_fpu(context, state);
+	uint64_t features = platform_fpu_features();
+	memset(state + FPU_DESCRIPTION_OFFSET, 0, sizeof(struct fpu_description));
+	memcpy(state + FPU_DESCRIPTION_OFFSET, &features, sizeof(features));
+	return error;
 }
 
 static int copy_vector(struct task *tracer, struct context *context, bool writing, struct uaddr buffer,
                        size_t size)
 {
 	_Alignas(FPU_ALIGNMENT) uint8_t state[FPU_STATE_MAX] = {0};
-	int error = context_get_fpu(context, state);
-	if (error)
-		return error;
-	if (!writing) {
-		/* A debugger learns from this word which components there are. */
-		uint64_t features = platform_fpu_features();
-		memset(state + FPU_DESCRIPTION_OFFSET, 0, sizeof(struct fpu_description));
-		if (size > FPU_LEGACY_SIZE)
-			memcpy(state + FPU_DESCRIPTION_OFFSET, &features, sizeof(features));
-		return guest_write(tracer, buffer, state, size);
-	}
+	int error = ptrace_read_vector_state(context, state);
+	if (error || !writing)
+		return error ?: guest_write(tracer, buffer, state, size);
 	/* The header's first word says which components to load, and a legacy image has no header. */
 	state[FPU_LEGACY_SIZE] |= FEATURES_LEGACY;
 	return guest_read(tracer, buffer, state, size) ?: context_set_fpu(context, state);

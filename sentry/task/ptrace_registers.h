@@ -1,9 +1,13 @@
 /* A tracer's access to the registers of a task whose context it has borrowed. Those for sets can wait. */
 #pragma once
 
+#include "sentry/abi/signal_frame.h"
 #include "sentry/task/task.h"
 
 void ptrace_syscall_arguments(const struct regs *regs, uint64_t args[SYSCALL_ARGS]);
+
+/* As context_get_fpu, with the word from which a debugger learns what components there are. Can wait. */
+must_check int ptrace_read_vector_state(struct context *context, uint8_t state[FPU_STATE_MAX]);
 
 /* PTRACE_PEEKUSER and PTRACE_POKEUSER. */
 must_check int ptrace_read_user_word(struct context *context, uint64_t offset, uint64_t *word);

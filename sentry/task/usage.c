@@ -1,8 +1,12 @@
 #include "sentry/task/usage.h"
 
 #include "sentry/abi/rusage.h"
+#include "sentry/fs/proc/memory_use.h"
 #include "sentry/mm/guest.h"
 #include "sentry/time/clock.h"
+
+/* About a hundred times what it costs to ask the Gofer. */
+#define WORTH_SAMPLING_NS (5 * NS_PER_MS)
 
 static struct cpu_time cpu_time_sum(struct cpu_time a, struct cpu_time b)
 {
@@ -51,6 +55,21 @@ void usage_settle(struct process *process)
 {
 	process->past_usage = process_usage(process);
 	process->space = NULL;
+}
+
+void usage_sample_memory(struct task *task)
+{
+	uint64_t peak = task_memory_use(task).peak;
+	usage_add(&task->process->past_usage, &(struct usage){.peak_resident_bytes = peak});
+}
+
+void usage_sample_memory_if_worthwhile(struct task *task)
+{
+	if (!task->process->space)
+		return;
+	struct cpu_time time = space_cpu_time(task->process->space);
+	if (time.user_ns + time.system_ns >= WORTH_SAMPLING_NS)
+		usage_sample_memory(task);
 }
 
 int guest_write_usage(struct task *task, struct uaddr to, const struct usage *usage)

@@ -1,4 +1,4 @@
-/* Accounting: what processes have used, and how a guest is told. Nothing here waits. */
+/* Accounting: what processes have used, and how a guest is told. */
 #pragma once
 
 #include "sentry/task/process.h"
@@ -10,6 +10,13 @@ struct usage usage_with_children(const struct process *process);
 
 /* Books what the process has used in its present space, which it is about to leave. */
 void usage_settle(struct process *process);
+
+/* Brings the peak of resident memory up to date for the calling task's process. Can wait. */
+void usage_sample_memory(struct task *task);
+
+/* The same on leaving an address space, unless the process was so brief that asking would slow it. Can wait.
+ */
+void usage_sample_memory_if_worthwhile(struct task *task);
 
 /* Writes Linux's struct rusage. */
 must_check int guest_write_usage(struct task *task, struct uaddr to, const struct usage *usage);

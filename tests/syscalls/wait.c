@@ -1,6 +1,8 @@
 /* How processes end, whose children they become, and what waiting for them tells. */
+#include <elf.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -69,6 +71,40 @@ TEST(a_child_with_another_exit_signal_must_be_asked_for)
 	CHECK_EQ(await_status(child, (int)__WCLONE), 0);
 }
 
+static void abort_with_marker(rlim_t core_limit)
+{
+	OK(setrlimit(RLIMIT_CORE, &(struct rlimit){core_limit, core_limit}));
+	const char *volatile marker = format("%s %d", "marker", 42);
+	CHECK(marker);
+	abort();
+}
+
+TEST(a_core_is_dumped_within_its_limit)
+{
+	struct rlimit limit;
+	OK(getrlimit(RLIMIT_CORE, &limit));
+	if (limit.rlim_max < 64 << 20 || strcmp(read_file("/proc/sys/kernel/core_pattern"), "core\n") != 0 ||
+	    strcmp(read_file("/proc/sys/kernel/core_uses_pid"), "0\n") != 0)
+		skip("the host does not put cores in the working directory");
+	CHECK_KILLED(SPAWN(abort_with_marker(0)), SIGABRT);
+	FAILS(access("core", F_OK), ENOENT);
+	CHECK_KILLED(SPAWN(OK(prctl(PR_SET_DUMPABLE, 0)); abort_with_marker(limit.rlim_max)), SIGABRT);
+	CHECK_KILLED(SPAWN(abort_with_marker(limit.rlim_max)), SIGABRT | WCOREFLAG);
+
+	int fd = OK(open("core", O_RDONLY));
+	size_t size = (size_t)OK(lseek(fd, 0, SEEK_END));
+	const Elf64_Ehdr *header = OK(mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0));
+	CHECK_EQ(header->e_type, ET_CORE);
+	CHECK(memmem(header, size, "marker 42", strlen("marker 42")));
+}
+
+static void use_memory(void)
+{
+	char *memory = OK(mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	memset(memory, 1, 64 << 20);
+	OK(munmap(memory, 64 << 20));
+}
+
 static void use_cpu(void)
 {
 	while (clock() < CLOCKS_PER_SEC / 50)
@@ -84,8 +120,9 @@ static long microseconds_used(const struct rusage *usage)
 TEST(usage_adds_up_through_the_generations)
 {
 	struct rusage of_child, of_all;
-	OK(wait4(SPAWN(CHECK_EXITS(SPAWN(use_cpu()), 0)), NULL, 0, &of_child));
+	OK(wait4(SPAWN(CHECK_EXITS(SPAWN(use_memory(); use_cpu()), 0)), NULL, 0, &of_child));
 	CHECK(microseconds_used(&of_child) >= 19000);
+	CHECK(of_child.ru_maxrss >= 60 << 10);
 	OK(getrusage(RUSAGE_CHILDREN, &of_all));
 	CHECK(microseconds_used(&of_all) >= 19000);
 }
