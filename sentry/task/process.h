@@ -9,7 +9,7 @@
 /* What getrusage and wait4 report. */
 struct usage {
 	struct cpu_time cpu;
-	uint64_t peak_resident_bytes;
+	struct memory_usage memory;
 	uint64_t voluntary_switches;
 };
 
@@ -60,6 +60,7 @@ struct process {
 	uint64_t exec_count, parent_exec_count;
 	struct space *space;     /* whose CPU time is its own: NULL in another's memory, and at its end */
 	struct usage past_usage; /* all but what its present space has yet to tell */
+	struct memory_usage memory_sample; /* what its present space last told */
 	void (*exited)(struct process *process, int status, void *argument);
 	void *exited_argument;
 };

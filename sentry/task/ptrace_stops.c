@@ -12,6 +12,7 @@
 static int stop_for_tracer(struct task *task, struct trace_stop *stop, bool by_job_control)
 {
 	if (task->context && !task->killed) {
+		context_finish_fpu_work(task->context);
 		patch_hide_trampoline(task);
 		patch_disable(task->mm, task->context);
 	}

@@ -1,22 +1,32 @@
 #include "sentry/task/usage.h"
 
+#include "gofer/client.h"
 #include "sentry/abi/rusage.h"
-#include "sentry/fs/proc/memory_use.h"
 #include "sentry/mm/guest.h"
+#include "sentry/mm/mm.h"
 #include "sentry/time/clock.h"
 
-/* About a hundred times what it costs to ask the Gofer. */
-#define WORTH_SAMPLING_NS (5 * NS_PER_MS)
+/* About a hundred times what it costs to ask the stub. */
+#define WORTH_SAMPLING_NS NS_PER_MS
+
+enum { SCHEDSTAT_SIZE = 128 };
 
 static struct cpu_time cpu_time_sum(struct cpu_time a, struct cpu_time b)
 {
 	return (struct cpu_time){a.user_ns + b.user_ns, a.system_ns + b.system_ns};
 }
 
+static void add_memory(struct memory_usage *total, const struct memory_usage *more)
+{
+	total->peak_resident_bytes = MAX(total->peak_resident_bytes, more->peak_resident_bytes);
+	total->minor_faults += more->minor_faults;
+	total->major_faults += more->major_faults;
+}
+
 void usage_add(struct usage *total, const struct usage *more)
 {
 	total->cpu = cpu_time_sum(total->cpu, more->cpu);
-	total->peak_resident_bytes = MAX(total->peak_resident_bytes, more->peak_resident_bytes);
+	add_memory(&total->memory, &more->memory);
 	total->voluntary_switches += more->voluntary_switches;
 }
 
@@ -27,20 +37,35 @@ struct cpu_time process_cpu_time(const struct process *process)
 	return cpu_time_sum(process->past_usage.cpu, space_cpu_time(process->space));
 }
 
+/* Only its own fiber may ask a stub's thread, so the host is asked. It gives one total, shown as user time.
+ */
+static int read_other_thread_time(struct task *task, struct cpu_time *time)
+{
+	char storage[SCHEDSTAT_SIZE];
+	struct buf text = buf_over(storage, sizeof(storage));
+	int error = gofer_read_stub_report(task->container->gofer, space_host_pid(task->mm->space),
+	                                   context_host_tid(task->context), STUB_SCHEDSTAT, &text);
+	*time = (struct cpu_time){.user_ns = strtoll(buf_text(&text), NULL, 10)};
+	return error;
+}
+
 struct cpu_time task_cpu_time(struct task *task)
 {
 	if (!task->process->had_threads)
 		return process_cpu_time(task->process);
-	struct cpu_time time;
-	if (!task->context || context_cpu_time(task->context, &time))
-		return task->past_cpu;
-	return cpu_time_sum(task->past_cpu, time);
+	struct cpu_time past = task->past_cpu, time;
+	if (!task->context)
+		return past;
+	int error = task->fiber == sched_current() ? context_cpu_time(task->context, &time)
+	                                           : read_other_thread_time(task, &time);
+	return error ? past : cpu_time_sum(past, time);
 }
 
 struct usage process_usage(const struct process *process)
 {
 	struct usage usage = process->past_usage;
 	usage.cpu = process_cpu_time(process);
+	add_memory(&usage.memory, &process->memory_sample);
 	return usage;
 }
 
@@ -55,12 +80,19 @@ void usage_settle(struct process *process)
 {
 	process->past_usage = process_usage(process);
 	process->space = NULL;
+	process->memory_sample = (struct memory_usage){0};
 }
 
 void usage_sample_memory(struct task *task)
 {
-	uint64_t peak = task_memory_use(task).peak;
-	usage_add(&task->process->past_usage, &(struct usage){.peak_resident_bytes = peak});
+	struct memory_usage now;
+	if (!task->process->space || !task->context || context_memory_usage(task->context, &now))
+		return;
+	/* Faults are counted by thread, and a count must not go back when another thread asks. */
+	struct memory_usage *sample = &task->process->memory_sample;
+	sample->peak_resident_bytes = now.peak_resident_bytes;
+	sample->minor_faults = MAX(sample->minor_faults, now.minor_faults);
+	sample->major_faults = MAX(sample->major_faults, now.major_faults);
 }
 
 void usage_sample_memory_if_worthwhile(struct task *task)
@@ -77,7 +109,9 @@ int guest_write_usage(struct task *task, struct uaddr to, const struct usage *us
 	struct abi_rusage rusage = {
 		.user_time = timeval_from_ns(usage->cpu.user_ns),
 		.system_time = timeval_from_ns(usage->cpu.system_ns),
-		.peak_resident_kib = usage->peak_resident_bytes / 1024,
+		.peak_resident_kib = usage->memory.peak_resident_bytes / 1024,
+		.minor_faults = usage->memory.minor_faults,
+		.major_faults = usage->memory.major_faults,
 		.voluntary_switches = usage->voluntary_switches,
 	};
 	return guest_put(task, to, &rusage);

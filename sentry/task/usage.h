@@ -11,7 +11,7 @@ struct usage usage_with_children(const struct process *process);
 /* Books what the process has used in its present space, which it is about to leave. */
 void usage_settle(struct process *process);
 
-/* Brings the peak of resident memory up to date for the calling task's process. Can wait. */
+/* Brings the peak of resident memory and the faults up to date for the calling task's process. Can wait. */
 void usage_sample_memory(struct task *task);
 
 /* The same on leaving an address space, unless the process was so brief that asking would slow it. Can wait.

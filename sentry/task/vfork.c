@@ -1,7 +1,5 @@
 #include "sentry/task/vfork.h"
 
-#include "sentry/task/process.h"
-
 int vfork_prepare_loan(struct vfork *vfork, struct task *parent)
 {
 	vfork->lends_context = true;
@@ -31,9 +29,7 @@ bool vfork_wait(struct vfork *vfork)
 	}
 	if (vfork->lends_context) {
 		*context_regs(parent->context) = vfork->regs;
-		/* The state came from the processor, so only a space that is lost or lying fails here. */
-		if (context_set_fpu(parent->context, vfork->fpu))
-			process_kill(parent->process, SIGKILL);
+		context_set_fpu_later(parent->context, vfork->fpu);
 	}
 	return true;
 }
