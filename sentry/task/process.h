@@ -42,6 +42,9 @@ struct process {
 	bool without_terminal; /* it gave up its session's terminal by TIOCNOTTY */
 	int oom_score_adj;
 	struct usage children_usage; /* of those that it has waited for */
+	struct {
+		uint64_t bytes, calls;
+	} reads, writes; /* for /proc/PID/io */
 
 	/* The rest is private to sentry/task/ and sentry/signal/. */
 	struct task *forker; /* the thread of `parent` whose child it is */
