@@ -5,6 +5,7 @@
 #include "sentry/mm/patch.h"
 #include "sentry/mm/regions.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/aio.h"
 #include "sentry/vfs/file.h"
 
 static const struct range everything = {0, GUEST_ADDRESS_END};
@@ -75,6 +76,7 @@ void mm_put(struct mm *mm)
 	if (!mm || !ref_put(&mm->ref))
 		return;
 	space_destroy(mm->space);
+	aio_destroy_all(mm);
 	mm->regions.summarize = NULL;
 	regions_remove(mm, everything);
 	file_put(mm->executable);
