@@ -125,6 +125,9 @@ uint64_t context_ip(struct context *context);
 /* The CPU time of this context since it was created. Only the fiber that drives it may ask. Can wait. */
 must_check int context_cpu_time(struct context *context, struct cpu_time *time);
 
+/* What its host thread had used for earlier contexts. */
+struct cpu_time context_time_before(const struct context *context);
+
 struct memory_usage {
 	uint64_t peak_resident_bytes;        /* of the space */
 	uint64_t minor_faults, major_faults; /* of the host thread */

@@ -52,6 +52,11 @@ void context_begin_cpu_time(struct context *context)
 		read_thread_time(context, &context->time_before)); /* a lost context says so when it runs */
 }
 
+struct cpu_time context_time_before(const struct context *context)
+{
+	return context->time_before;
+}
+
 int context_memory_usage(struct context *context, struct memory_usage *out)
 {
 	struct rusage usage;
