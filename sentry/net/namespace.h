@@ -1,9 +1,38 @@
-/* A container's network: the sockets that have names or ports, and the one interface, which is loopback. */
+/* A container's network: its sockets, their names and their ports. Its one interface is loopback. */
 #pragma once
 
-#include "base/compiler.h"
+#include "base/hash.h"
+#include "base/list.h"
+#include "base/tree.h"
 
-struct net_namespace;
+/* With this much queued in all sockets together, a queue takes more only when it is empty. */
+enum { NET_QUEUED_BYTES_MAX = 256 << 20 };
+
+struct net_namespace {
+	struct list sockets; /* all that are not closed, by socket.link */
+	size_t queued_bytes;
+	uint64_t last_cookie;
+	uint64_t loopback_packets, loopback_bytes;
+
+	struct hash unix_names;
+	struct tree ports; /* of TCP and UDP */
+	struct tree netlink_ports;
+
+	/* Descriptors that were sent and not yet received. They are rights.c's own. */
+	struct {
+		size_t count;
+		struct list sockets;
+		struct list discarded;
+		bool closing, collection_due;
+	} flight;
+};
 
 /* NULL without memory. */
 must_check struct net_namespace *net_namespace_create(void);
+
+/* For the counters of the interface. */
+static inline void net_count_traffic(struct net_namespace *net, size_t bytes)
+{
+	net->loopback_packets++;
+	net->loopback_bytes += bytes;
+}

@@ -1,0 +1,69 @@
+#include "sentry/net/packet.h"
+
+#include "base/alloc.h"
+#include "sentry/net/rights.h"
+
+struct packet *packet_create(size_t capacity)
+{
+	struct packet *packet = alloc_bytes(sizeof(*packet) + capacity);
+	if (packet)
+		*packet = (struct packet){.capacity = capacity};
+	return packet;
+}
+
+int packet_from_io(struct io *io, struct packet **out)
+{
+	size_t size = io->left;
+	auto_packet struct packet *packet = packet_create(size);
+	if (!packet)
+		return -ENOBUFS;
+	if (size && io_take(io, packet->bytes, size) != (long)size)
+		return -EFAULT;
+	packet->end = size;
+	*out = take(packet);
+	return 0;
+}
+
+void packet_free(struct packet *packet)
+{
+	if (!packet)
+		return;
+	rights_discard(packet->rights);
+	alloc_free(packet);
+}
+
+size_t packet_queue_room(const struct packet_queue *queue, size_t buffer_size)
+{
+	if (queue->net->queued_bytes >= NET_QUEUED_BYTES_MAX)
+		return queue->charge ? 0 : MIN(buffer_size, PAGE_BYTES);
+	return buffer_size > queue->charge ? buffer_size - queue->charge : 0;
+}
+
+void packet_queue_append(struct packet_queue *queue, struct packet *packet)
+{
+	list_append(&queue->packets, &packet->link);
+	queue->bytes += packet_size(packet);
+	queue->charge += packet->capacity + PACKET_OVERHEAD;
+	queue->net->queued_bytes += packet->capacity + PACKET_OVERHEAD;
+}
+
+void packet_queue_consume(struct packet_queue *queue, struct packet *packet, size_t size)
+{
+	packet->start += size;
+	queue->bytes -= size;
+	if (packet_size(packet))
+		return;
+
+	if (packet == queue->urgent)
+		queue->urgent = NULL;
+	list_remove(&packet->link);
+	queue->charge -= packet->capacity + PACKET_OVERHEAD;
+	queue->net->queued_bytes -= packet->capacity + PACKET_OVERHEAD;
+	packet_free(packet);
+}
+
+void packet_queue_clear(struct packet_queue *queue)
+{
+	list_for_each(packet, &queue->packets, struct packet, link)
+		packet_queue_consume(queue, packet, packet_size(packet));
+}

@@ -1,0 +1,371 @@
+/*
+ * TCP over loopback. The two ends are each other's peer, and a segment is a function call: a handshake, a FIN
+ * or a reset takes effect at once, and leaves the states and errors that it would on Linux.
+ */
+#include <netinet/tcp.h>
+
+#include "sentry/container.h"
+#include "sentry/net/port.h"
+#include "sentry/net/stream.h"
+#include "sentry/time/clock.h"
+
+/* How long Linux repeats a SYN that a full backlog ignores. */
+#define CONNECT_TIMEOUT (127 * NS_PER_SECOND)
+
+struct tcp_socket {
+	struct inet_socket inet;
+	enum { PHASE_CLOSED, PHASE_KNOCKING, PHASE_OPEN } phase;
+	enum {
+		ATTEMPT_NONE,
+		ATTEMPT_STARTED,
+		ATTEMPT_REPORTED
+	} attempt; /* what connect has told the guest */
+	bool sent_fin, received_fin;
+
+	/* While it knocks. The listener tells its waiters before it goes. */
+	struct socket *listener;
+	struct waiter knock;
+	struct timer timeout;
+};
+
+static struct tcp_socket *tcp_of(const struct socket *socket)
+{
+	return container_of(inet_of(socket), struct tcp_socket, inet);
+}
+
+int tcp_state(const struct socket *socket)
+{
+	const struct tcp_socket *self = tcp_of(socket);
+	if (self->phase == PHASE_CLOSED)
+		return socket->backlog.is_listening ? TCP_LISTEN : TCP_CLOSE;
+	if (self->phase == PHASE_KNOCKING)
+		return TCP_SYN_SENT;
+	if (self->sent_fin)
+		return TCP_FIN_WAIT2;
+	return self->received_fin ? TCP_CLOSE_WAIT : TCP_ESTABLISHED;
+}
+
+static void stop_knocking(struct tcp_socket *self)
+{
+	waiter_remove(&self->knock);
+	timer_cancel(&self->timeout);
+	self->listener = NULL;
+}
+
+/* What was received stays readable. */
+static void finish(struct socket *socket, int error)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	stop_knocking(self);
+	self->phase = PHASE_CLOSED;
+	self->inet.is_connected = false;
+	socket->error = error;
+	socket_set_peer(socket, NULL);
+	socket_add_shutdown(socket, SHUT_BOTH);
+}
+
+static void receive_reset(struct socket *socket)
+{
+	finish(socket, tcp_of(socket)->received_fin ? -EPIPE : -ECONNRESET);
+}
+
+static void send_reset(struct socket *socket)
+{
+	if (socket->peer)
+		receive_reset(socket->peer);
+}
+
+static void send_fin(struct socket *socket)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	struct socket *peer = socket->peer;
+	if (self->sent_fin)
+		return;
+	self->sent_fin = true;
+	if (peer) {
+		tcp_of(peer)->received_fin = true;
+		if (tcp_of(peer)->sent_fin)
+			finish(peer, 0);
+		else
+			socket_add_shutdown(peer, SHUT_RECEIVING);
+	}
+	if (self->received_fin)
+		finish(socket, 0);
+}
+
+static void open_end(struct socket *socket, struct socket *peer)
+{
+	tcp_of(socket)->phase = PHASE_OPEN;
+	socket_set_peer(socket, peer);
+	tcp_grow_send_buffer(socket);
+}
+
+static void establish(struct socket *socket, struct socket *listener)
+{
+	struct socket *connection = socket_allocate_like(listener);
+	if (!connection) {
+		finish(socket, -ENOBUFS);
+		return;
+	}
+	struct inet_socket *served = inet_of(connection);
+	served->local = inet_of(socket)->remote;
+	served->remote = inet_of(socket)->local;
+	served->is_connected = true;
+	port_share(served, inet_of(listener));
+	tcp_of(connection)->attempt = ATTEMPT_REPORTED;
+
+	stop_knocking(tcp_of(socket));
+	open_end(connection, socket);
+	open_end(socket, connection);
+	socket_offer(listener, connection);
+	socket_notify(socket, POLL_WRITABLE);
+}
+
+static void send_syn(struct socket *socket)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	struct inet_socket *listener = port_find_receiver(socket, self->inet.local, self->inet.remote);
+	if (!listener) {
+		finish(socket, -ECONNREFUSED);
+	} else if (!socket_backlog_is_full(&listener->base)) {
+		establish(socket, &listener->base);
+	} else {
+		self->listener = &listener->base;
+		wait_queue_add(&self->listener->room, &self->knock);
+	}
+}
+
+static void knock_again(struct waiter *waiter, uint32_t events)
+{
+	struct tcp_socket *self = container_of(waiter, struct tcp_socket, knock);
+	if (self->listener->backlog.is_listening && socket_backlog_is_full(self->listener))
+		return;
+	waiter_remove(waiter);
+	send_syn(&self->inet.base);
+}
+
+static void give_up(struct timer *timer)
+{
+	finish(&container_of(timer, struct tcp_socket, timeout)->inet.base, -ETIMEDOUT);
+}
+
+/* Ends a connection by a reset, or drops those that a listener has not accepted. */
+static void abort_socket(struct socket *socket)
+{
+	send_reset(socket);
+	finish(socket, 0);
+	if (!socket->backlog.is_listening)
+		return;
+	socket->backlog.is_listening = false;
+	port_stop_listening(inet_of(socket));
+	list_for_each(connection, &socket->backlog.connections, struct socket, backlog_link) {
+		list_remove(&connection->backlog_link);
+		send_reset(connection);
+		finish(connection, 0);
+		socket_close(connection);
+	}
+	wait_queue_notify(&socket->room, POLLOUT);
+}
+
+/* Makes the socket as good as new. A call that is blocked on its connection finds ECONNRESET. */
+static void disconnect(struct socket *socket)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	bool was_in_use = self->phase != PHASE_CLOSED;
+	abort_socket(socket);
+	packet_queue_clear(&socket->inbox);
+	inet_disconnect(socket);
+	self->attempt = ATTEMPT_NONE;
+	self->sent_fin = self->received_fin = false;
+	socket->shutdown = 0;
+	socket->error = was_in_use ? -ECONNRESET : 0;
+}
+
+static int start_connecting(struct socket *socket, const struct socket_address *address)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	struct ip_endpoint remote;
+	struct ip_address source;
+	if (endpoint_from_address(socket->kind.family, address, &remote))
+		return -EINVAL;
+	if (address->family != socket->kind.family)
+		return -EAFNOSUPPORT;
+	int error = inet_route(socket, &remote.address, &source);
+	if (error)
+		return error;
+
+	self->inet.local.address = source;
+	self->inet.remote = remote;
+	if (port_bind_any(&self->inet) || port_has_twin(&self->inet)) {
+		inet_disconnect(socket);
+		return -EADDRNOTAVAIL;
+	}
+	self->inet.is_connected = true;
+	self->phase = PHASE_KNOCKING;
+	self->attempt = ATTEMPT_STARTED;
+	self->knock = (struct waiter){.events = POLLOUT, .notify = knock_again};
+	self->timeout.fire = give_up;
+	socket->shutdown = 0;
+	socket->error = 0;
+	send_syn(socket);
+	if (self->phase == PHASE_KNOCKING)
+		timer_arm(&self->timeout, deadline_after(CONNECT_TIMEOUT));
+	return 0;
+}
+
+static int await_handshake(struct socket *socket, struct task *task, int64_t deadline)
+{
+	int error = 0;
+	while (!error && tcp_of(socket)->phase == PHASE_KNOCKING)
+		error = socket_wait(socket, task, POLLOUT, deadline);
+	return error;
+}
+
+static int tcp_connect(struct socket *socket, struct task *task, const struct socket_address *address,
+                       int64_t deadline)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	if (address->size < sizeof(address->family))
+		return -EINVAL;
+	if (address->family == AF_UNSPEC) {
+		disconnect(socket);
+		return 0;
+	}
+	if (self->attempt == ATTEMPT_REPORTED || socket->backlog.is_listening)
+		return -EISCONN;
+
+	bool is_first = self->attempt == ATTEMPT_NONE;
+	int error = is_first ? start_connecting(socket, address) : 0;
+	if (error)
+		return error;
+	if (is_first && deadline == DEADLINE_NONBLOCKING)
+		return -EINPROGRESS;
+	error = await_handshake(socket, task, deadline);
+	if (error == -EAGAIN)
+		return is_first ? -EINPROGRESS : -EALREADY;
+	if (error)
+		return error;
+
+	if (self->phase == PHASE_CLOSED) {
+		error = socket->error ? socket->error : -ECONNABORTED;
+		disconnect(socket);
+		return error;
+	}
+	self->attempt = ATTEMPT_REPORTED;
+	return 0;
+}
+
+static int tcp_listen(struct socket *socket, struct task *task)
+{
+	if (tcp_of(socket)->attempt != ATTEMPT_NONE)
+		return -EINVAL;
+	if (socket->backlog.is_listening)
+		return 0;
+	socket->shutdown = 0;
+	return port_start_listening(inet_of(socket));
+}
+
+static int tcp_shutdown(struct socket *socket, unsigned directions)
+{
+	int state = tcp_state(socket);
+	if (state == TCP_LISTEN || state == TCP_SYN_SENT) {
+		if (state == TCP_SYN_SENT || (directions & SHUT_RECEIVING))
+			disconnect(socket);
+		return 0;
+	}
+	socket_add_shutdown(socket, directions);
+	if (state == TCP_CLOSE)
+		return -ENOTCONN;
+	if (directions & SHUT_SENDING)
+		send_fin(socket);
+	return 0;
+}
+
+/* The first data that a finished peer gets is accepted here, and answered there with a reset. */
+static long send_into_void(struct socket *socket, struct io *io)
+{
+	size_t size = MIN(io->left, socket->options.send_buffer);
+	if (!size)
+		return 0;
+	io_skip(io, size);
+	if (socket->peer)
+		finish(socket->peer, -ECONNRESET);
+	receive_reset(socket);
+	return (long)size;
+}
+
+static long tcp_send(struct socket *socket, struct message *message)
+{
+	struct task *task = message->io->task;
+	bool opens = (message->flags & MSG_FASTOPEN) && message->address;
+	int error = opens ? tcp_connect(socket, task, message->address, message->deadline)
+	                  : await_handshake(socket, task, message->deadline);
+	if (error)
+		return error;
+	bool is_sending = tcp_of(socket)->phase == PHASE_OPEN && !(socket->shutdown & SHUT_SENDING);
+	if (is_sending && (!socket->peer || socket->peer->shutdown == SHUT_BOTH))
+		return send_into_void(socket, message->io);
+
+	long count = stream_send(socket, message, &(struct enclosure){0});
+	if (count > 0)
+		net_count_traffic(socket->container->net, (size_t)count);
+	return count;
+}
+
+static long tcp_receive(struct socket *socket, struct message *message)
+{
+	if (message->flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+	bool never_opened = tcp_of(socket)->phase == PHASE_CLOSED && !(socket->shutdown & SHUT_RECEIVING);
+	if (socket->backlog.is_listening || (never_opened && !socket->error && !(message->flags & MSG_OOB)))
+		return -ENOTCONN;
+	return stream_receive(socket, message);
+}
+
+static int tcp_peer_name(const struct socket *socket, struct socket_address *out)
+{
+	if (tcp_of(socket)->phase != PHASE_OPEN)
+		return -ENOTCONN;
+	inet_remote_name(socket, out);
+	return 0;
+}
+
+static uint32_t tcp_poll(struct socket *socket)
+{
+	if (socket->backlog.is_listening)
+		return list_is_empty(&socket->backlog.connections) ? 0 : POLL_READABLE;
+	if (tcp_of(socket)->phase == PHASE_KNOCKING)
+		return 0;
+	return stream_poll(socket) | (tcp_of(socket)->phase == PHASE_CLOSED ? POLLHUP : 0);
+}
+
+static void tcp_close(struct socket *socket)
+{
+	const struct abi_linger *linger = &socket->options.linger;
+	bool is_orderly = !socket->inbox.bytes && !(linger->enabled && !linger->seconds);
+	if (tcp_of(socket)->phase == PHASE_OPEN && is_orderly) {
+		send_fin(socket);
+		if (socket->peer)
+			socket_set_peer(socket->peer, NULL);
+	} else {
+		abort_socket(socket);
+	}
+	port_release(inet_of(socket));
+}
+
+const struct socket_ops tcp_ops = {
+	.size = sizeof(struct tcp_socket),
+	.bind = inet_bind,
+	.connect = tcp_connect,
+	.listen = tcp_listen,
+	.shutdown = tcp_shutdown,
+	.send = tcp_send,
+	.receive = tcp_receive,
+	.get_option = tcp_get_option,
+	.set_option = tcp_set_option,
+	.name = inet_name,
+	.peer_name = tcp_peer_name,
+	.accepted_name = inet_remote_name,
+	.poll = tcp_poll,
+	.close = tcp_close,
+};

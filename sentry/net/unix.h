@@ -1,0 +1,52 @@
+/* Unix sockets: streams, datagrams and sequenced packets. */
+#pragma once
+
+#include "sentry/net/socket.h"
+
+struct unix_socket {
+	struct socket base;
+	struct socket_address name; /* just the family until it is bound; a connection has its listener's */
+	struct path path;           /* held while it is bound to one */
+	struct hash_link name_link;
+	bool owns_name;
+};
+
+static inline struct unix_socket *unix_of(const struct socket *socket)
+{
+	return container_of(socket, struct unix_socket, base);
+}
+
+static inline bool unix_has_name(const struct socket *socket)
+{
+	return unix_of(socket)->name.size > sizeof(uint16_t);
+}
+
+must_check int unix_create(struct task *task, struct socket_kind kind, struct socket **out);
+
+/* Connects two new sockets, as socketpair does. */
+void unix_pair(struct task *task, struct socket *a, struct socket *b);
+
+/* unix_name.c */
+
+/* Can wait. */
+must_check int unix_bind(struct socket *socket, struct task *task, const struct socket_address *address);
+
+/* A socket that asks for credentials gets a name before it first speaks, so that it can be answered. */
+must_check int unix_bind_if_passing_credentials(struct socket *socket);
+
+void unix_unbind(struct socket *socket);
+
+/* A reference to the socket that `address` names, which must be of `type`. Can wait. */
+must_check int unix_find(struct task *task, const struct socket_address *address, int type,
+                         struct socket **out);
+
+/* unix_transfer.c: the operations that move data. */
+
+long unix_send_stream(struct socket *socket, struct message *message);
+long unix_send_packet(struct socket *socket, struct message *message);
+long unix_receive(struct socket *socket, struct message *message);
+void unix_annotate(const struct socket *socket, struct message *message, const struct packet *packet);
+uint32_t unix_poll(struct socket *socket);
+
+/* A connected datagram socket hears only its peer. */
+bool unix_may_send(const struct socket *sender, const struct socket *receiver);
