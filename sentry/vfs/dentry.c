@@ -166,6 +166,7 @@ void dentry_move(struct dentry *dentry, struct dentry *parent, char *name)
 		cache_remove(dentry);
 	free_name(dentry);
 	dentry->name = name;
+	dentry->deleted = false;
 	dentry->parent = dentry_get(parent);
 	if (is_worth_caching(parent, dentry->inode))
 		cache_insert(held);

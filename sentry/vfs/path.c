@@ -36,13 +36,14 @@ bool path_put_name(const struct path *path, const struct path *root, struct buf 
 		buf_put_u8(out, '/');
 		return reachable;
 	}
-	char *text = buf_put_space(out, length);
+	uint8_t *text = buf_put_space(out, length);
 	at = *path;
 	for (const char *name; text && (name = climb(&at, root));) {
 		size_t size = strlen(name);
 		length -= size + 1;
-		text[length] = '/';
-		memcpy(text + length + 1, name, size);
+		struct buf part = buf_over(text + length, size + 1);
+		buf_put_u8(&part, '/');
+		buf_put(&part, name, size);
 	}
 	return reachable;
 }
