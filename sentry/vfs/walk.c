@@ -13,7 +13,7 @@ enum { LOOKUP_SCOPED = LOOKUP_BENEATH | LOOKUP_IN_ROOT };
 
 static int jump_to(struct walk *walk, const struct path *place)
 {
-	if ((walk->flags & LOOKUP_NO_XDEV) && walk->at.mount && walk->at.mount != place->mount)
+	if ((walk->flags & LOOKUP_NO_XDEV) && walk->at.mount != place->mount)
 		return -EXDEV;
 	path_set(&walk->at, place);
 	return 0;
@@ -38,20 +38,20 @@ int walk_begin(struct walk *walk, struct task *task, struct path_at at, unsigned
 			return -ENOMEM;
 	}
 	walk->creds = walk->real_creds ? walk->real_creds : task->creds;
-	walk->root = path_get(&task->fs->root);
-	if (*at.text == '/' && !(flags & LOOKUP_IN_ROOT))
-		return jump_to_root(walk);
 
 	const struct path *start = &task->fs->cwd;
-	if (at.dirfd != AT_FDCWD) {
+	if (*at.text == '/' && !(flags & LOOKUP_IN_ROOT)) {
+		if (flags & LOOKUP_BENEATH)
+			return -EXDEV;
+		start = &task->fs->root;
+	} else if (at.dirfd != AT_FDCWD) {
 		struct file *directory = fd_table_peek(task->files, at.dirfd);
 		if (!directory)
 			return -EBADF;
 		start = &directory->path;
 	}
 	walk->at = path_get(start);
-	if (flags & LOOKUP_SCOPED)
-		path_set(&walk->root, start);
+	walk->root = path_get(flags & LOOKUP_SCOPED ? start : &task->fs->root);
 	return 0;
 }
 
