@@ -86,10 +86,11 @@ TEST(a_core_is_dumped_within_its_limit)
 	if (limit.rlim_max < 64 << 20 || strcmp(read_file("/proc/sys/kernel/core_pattern"), "core\n") != 0 ||
 	    strcmp(read_file("/proc/sys/kernel/core_uses_pid"), "0\n") != 0)
 		skip("the host does not put cores in the working directory");
-	CHECK_KILLED(SPAWN(abort_with_marker(0)), SIGABRT);
+	CHECK_EQ(await_status(SPAWN(abort_with_marker(0)), 0), SIGABRT);
 	FAILS(access("core", F_OK), ENOENT);
-	CHECK_KILLED(SPAWN(OK(prctl(PR_SET_DUMPABLE, 0)); abort_with_marker(limit.rlim_max)), SIGABRT);
-	CHECK_KILLED(SPAWN(abort_with_marker(limit.rlim_max)), SIGABRT | WCOREFLAG);
+	pid_t undumpable = SPAWN(OK(prctl(PR_SET_DUMPABLE, 0)); abort_with_marker(limit.rlim_max));
+	CHECK_EQ(await_status(undumpable, 0), SIGABRT);
+	CHECK_EQ(await_status(SPAWN(abort_with_marker(limit.rlim_max)), 0), SIGABRT | WCOREFLAG);
 
 	int fd = OK(open("core", O_RDONLY));
 	size_t size = (size_t)OK(lseek(fd, 0, SEEK_END));
