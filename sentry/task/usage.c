@@ -41,11 +41,13 @@ struct cpu_time process_cpu_time(const struct process *process)
  */
 static int read_other_thread_time(struct task *task, struct cpu_time *time)
 {
+	struct cpu_time before = context_time_before(task->context);
 	char storage[SCHEDSTAT_SIZE];
 	struct buf text = buf_over(storage, sizeof(storage));
 	int error = gofer_read_stub_report(task->container->gofer, space_host_pid(task->mm->space),
 	                                   context_host_tid(task->context), STUB_SCHEDSTAT, &text);
-	*time = (struct cpu_time){.user_ns = strtoll(buf_text(&text), NULL, 10)};
+	int64_t total = strtoll(buf_text(&text), NULL, 10) - before.user_ns - before.system_ns;
+	*time = (struct cpu_time){.user_ns = MAX(total, 0)};
 	return error;
 }
 
