@@ -196,7 +196,7 @@ long socket_receive(struct socket *socket, struct message *message)
 	return result;
 }
 
-int socket_listen(struct socket *socket, struct task *task, int backlog)
+int socket_start_listening(struct socket *socket, struct task *task, int backlog)
 {
 	int error = socket->ops->listen ? socket->ops->listen(socket, task) : -EOPNOTSUPP;
 	if (error)

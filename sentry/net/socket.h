@@ -156,7 +156,7 @@ must_check int socket_wait_for_room(struct socket *socket, struct socket *other,
 /* These can wait. */
 must_check long socket_send(struct socket *socket, struct message *message);
 must_check long socket_receive(struct socket *socket, struct message *message);
-must_check int socket_listen(struct socket *socket, struct task *task, int backlog);
+must_check int socket_start_listening(struct socket *socket, struct task *task, int backlog);
 must_check int socket_accept(struct socket *listener, struct task *task, struct socket **out);
 
 bool socket_backlog_is_full(const struct socket *listener);

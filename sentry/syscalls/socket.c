@@ -70,7 +70,7 @@ long sys_listen(struct task *task, int fd, int backlog)
 {
 	auto_file struct file *file = NULL;
 	int error = socket_file_find(task, fd, &file);
-	return error ? error : socket_listen(socket_of(file), task, backlog);
+	return error ? error : socket_start_listening(socket_of(file), task, backlog);
 }
 
 static int write_accepted_name(struct task *task, const struct socket *socket, struct uaddr name,
