@@ -112,6 +112,7 @@ long sys_getrusage(struct task *task, int who, struct uaddr to)
 		return guest_write_usage(task, to, &task->process->children_usage);
 	if (who != RUSAGE_SELF && who != RUSAGE_THREAD)
 		return -EINVAL;
+	usage_sample_memory(task);
 	struct usage usage = process_usage(task->process);
 	if (who == RUSAGE_THREAD)
 		usage.cpu = task_cpu_time(task);
