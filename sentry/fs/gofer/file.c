@@ -51,6 +51,18 @@ struct host_file *node_any_descriptor(const struct gofer_node *node)
 	return opened ? opened->host : node->reader;
 }
 
+/*
+ * The host clears set-id bits whenever the Sentry changes a file's data. The VFS has done so beforehand if
+ * the guest must lose them, so any that are still known are set again. Can wait.
+ */
+static void note_new_data(struct gofer_node *node, uint32_t mode_before)
+{
+	node->written = true;
+	if (mode_before & (S_ISUID | S_ISGID))
+		gofer_change(&node->inode, &(struct attribute_change){.fields = CHANGE_MODE,
+		                                                      .mode = mode_before & ALLPERMS});
+}
+
 int node_truncate(struct gofer_node *node, struct file *file, int64_t size)
 {
 	auto_host_file struct host_file *writer = NULL;
@@ -59,11 +71,15 @@ int node_truncate(struct gofer_node *node, struct file *file, int64_t size)
 		writer = host_file_get(gofer_file_of(file)->host);
 	else
 		result = obtain_descriptor(node, O_WRONLY, &writer);
-	if (result == 0)
-		result = host_io_truncate(writer->fd, size);
-	if (result == 0)
-		node_reread_attributes(node, writer);
-	return result;
+	if (result < 0)
+		return result;
+	uint32_t mode = node->inode.attributes.mode;
+	result = host_io_truncate(writer->fd, size);
+	if (result < 0)
+		return result;
+	note_new_data(node, mode);
+	node_reread_attributes(node, writer);
+	return 0;
 }
 
 static long regular_read(struct file *file, struct io *io)
@@ -81,6 +97,8 @@ static long append_bytes(void *argument, void *bytes, size_t size, int64_t offse
 static long regular_write(struct file *file, struct io *io)
 {
 	struct gofer_file *opened = gofer_file_of(file);
+	struct attributes *attributes = &opened->node->inode.attributes;
+	uint32_t mode = attributes->mode;
 	bool append = io->flags & O_APPEND;
 	long count =
 		append ? io_drain_to_host(io, append_bytes, opened->host) : io_pwrite(io, opened->host->fd);
@@ -88,9 +106,8 @@ static long regular_write(struct file *file, struct io *io)
 		return count;
 	if (append)
 		io->offset = host_io_seek(opened->host->fd, 0, SEEK_CUR);
-	struct attributes *attributes = &opened->node->inode.attributes;
 	attributes->size = MAX(attributes->size, io->offset);
-	opened->node->written = true;
+	note_new_data(opened->node, mode);
 	int result = io->flags & O_DSYNC ? host_io_sync(opened->host->fd, (io->flags & O_SYNC) != O_SYNC) : 0;
 	return result < 0 ? result : count;
 }
@@ -110,8 +127,9 @@ static int regular_sync(struct file *file, bool data_only)
 static int regular_allocate(struct file *file, int mode, int64_t offset, int64_t length)
 {
 	struct gofer_file *opened = gofer_file_of(file);
+	uint32_t file_mode = opened->node->inode.attributes.mode;
 	int result = host_io_allocate(opened->host->fd, mode, offset, length);
-	opened->node->written = true;
+	note_new_data(opened->node, file_mode);
 	return result;
 }
 
