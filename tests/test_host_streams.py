@@ -91,7 +91,7 @@ def test_a_stream_gives_no_more_access_than_the_caller_did(
         glacis: Runtime, make_bundle: Callable[..., Bundle], scratch: Path) -> None:
     (scratch / "input").write_text("text")
     with (scratch / "input").open("rb") as source:
-        guest = start(glacis, make_bundle("sh", "-c", "echo >/dev/stdin"), source, subprocess.PIPE)
+        guest = start(glacis, make_bundle("sh", "-c", "exec 2>&1; echo >/dev/stdin"), source, subprocess.PIPE)
         assert b"Permission denied" in guest.communicate()[0]
     assert (scratch / "input").read_text() == "text"
 
