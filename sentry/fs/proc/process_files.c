@@ -119,6 +119,16 @@ static int show_schedstat(const struct query *query, struct buf *out)
 	return 0;
 }
 
+/* Of the whole process. What reaches storage is known to the host alone. */
+static int show_io(const struct query *query, struct buf *out)
+{
+	const struct process *process = query->subject.process;
+	buf_printf(out, "rchar: %lu\nwchar: %lu\nsyscr: %lu\nsyscw: %lu\n", process->reads.bytes,
+	           process->writes.bytes, process->reads.calls, process->writes.calls);
+	buf_put_text(out, "read_bytes: 0\nwrite_bytes: 0\ncancelled_write_bytes: 0\n");
+	return 0;
+}
+
 static int show_children(const struct query *query, struct buf *out)
 {
 	list_for_each(child, &query->subject.process->children, struct process, sibling_link)
@@ -159,6 +169,7 @@ static const struct synthetic_entry thread_entries[] = {
 	{"fd", S_IFDIR | 0500, .family = &descriptor_family},
 	{"fdinfo", SYNTHETIC_DIRECTORY, .needs_inspection = true, .family = &descriptor_info_family},
 	{"gid_map", SYNTHETIC_READABLE, .text = IDENTITY_MAP},
+	{"io", SYNTHETIC_PRIVATE, .needs_inspection = true, .show = show_io},
 	{"limits", SYNTHETIC_READABLE, .show = show_process_limits},
 
 	{"maps", SYNTHETIC_READABLE, .needs_inspection = true, .show = show_maps},
