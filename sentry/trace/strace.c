@@ -3,6 +3,7 @@
  *
  *   [7] read(0, 0x7ffe10, 4096) ...
  *   [7] read(0, "ls\n", 4096) = 3
+ *   [7] --- SIGSEGV, code 1, at 0x8 ---
  */
 #include "sentry/trace/strace.h"
 
@@ -12,6 +13,7 @@
 #include "sentry/task/task.h"
 #include "sentry/time/clock.h"
 #include "sentry/trace/arguments.h"
+#include "sentry/trace/shapes.h"
 
 enum { TRACE_LINE_MAX = 64 * 1024, ERRNO_MAX = 4095 };
 
@@ -142,4 +144,21 @@ void strace_exit(struct task *task, uint32_t number, const uint64_t args[SYSCALL
 	}
 	put_result(&line, number, result);
 	write_line(traced->fd, &line);
+}
+
+void strace_signal(const struct task *task, const struct signal_info *info)
+{
+	const uint64_t faults = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
+	                        signal_bit(SIGFPE) | signal_bit(SIGTRAP);
+	auto_buf struct buf line = buf_growing(TRACE_LINE_MAX);
+	buf_printf(&line, "[%d] --- ", task->tid);
+	put_signal_name(&line, info->signal);
+	buf_printf(&line, ", code %d", info->code);
+	if (info->code == SI_USER || info->code == SI_TKILL || info->code == SI_QUEUE ||
+	    info->signal == SIGCHLD)
+		buf_printf(&line, ", from %d", info->sender.pid);
+	else if (faults & signal_bit(info->signal))
+		buf_printf(&line, ", at %#lx", info->fault.address);
+	buf_put_text(&line, " ---");
+	write_line(task->container->trace_fd, &line);
 }
