@@ -26,19 +26,33 @@ bool freshness_outlasts_walk(const struct gofer_node *directory)
 	return !node_fs(directory)->shared || directory->watch;
 }
 
-/* A change to a file is reported only in the directory through which it was made. */
-static bool confirm_by_watch(struct gofer_node *directory, struct dentry *dentry)
+void freshness_note_placed(struct gofer_node *node, struct gofer_node *directory, int64_t asked_at,
+                           uint64_t reports)
+{
+	struct gofer_fs *fs = node_fs(node);
+	if (!fs->shared) {
+		node->placed_at = asked_at;
+	} else if (watch_is_running_since(directory, asked_at)) {
+		watch_read_reports(fs->gofer);
+		node->placed_at = watch_name_reports(directory) == reports ? sched_now() : 0;
+	}
+}
+
+static bool confirm_by_watch(struct gofer_node *directory, struct dentry *dentry, const struct lookup *lookup)
 {
 	struct gofer_node *node = node_of(dentry->inode);
 	int64_t stamp = (int64_t)dentry->stamp;
-	if (!watch_saw_no_change(directory, dentry->name, stamp))
+	if (!watch_name_is_unchanged(directory, dentry->name, stamp))
 		return false;
 	if (!node)
 		return true;
 	bool is_directory = inode_is_directory(&node->inode);
+	/* A change to a file is reported only in the directory through which it was made. */
 	if (!is_directory && node->inode.attributes.links != 1)
-		return false;
-	if (node->checked_at && (!is_directory || watch_saw_no_change(node, NULL, stamp)))
+		return lookup->open_flags < 0;
+	bool unchanged = watch_data_is_unchanged(directory, dentry->name, node->asked_at) &&
+	                 (!is_directory || watch_entries_are_unchanged(node, node->asked_at));
+	if (unchanged && node->checked_at)
 		node->checked_at = node_fs(node)->walk_time;
 	return true;
 }
@@ -52,11 +66,13 @@ bool gofer_is_fresh(struct dentry *dentry, const struct lookup *lookup)
 	/* It was last seen under another of its names, which is gone. */
 	if (node && !node->parent)
 		node_place(node, directory, dentry->name);
+	if (node && node->placed_at > (int64_t)dentry->stamp && node_is_at(node, directory, dentry->name))
+		dentry->stamp = (uint64_t)node->placed_at;
 	enter_walk(fs, lookup);
 	int64_t age = fs->walk_time - (int64_t)dentry->stamp;
 	if (age <= 0)
 		return true;
-	return age < CACHED_LIFETIME && (!fs->shared || confirm_by_watch(directory, dentry));
+	return age < CACHED_LIFETIME && (!fs->shared || confirm_by_watch(directory, dentry, lookup));
 }
 
 bool node_attributes_are_fresh(const struct gofer_node *node)

@@ -18,5 +18,12 @@ bool node_attributes_are_fresh(const struct gofer_node *node);
 /* Lets the rest of a walk believe what was asked for on its behalf at `asked_at`. */
 void freshness_note_walk(struct gofer_fs *fs, const struct lookup *lookup, int64_t asked_at);
 
+/*
+ * Stamps the name that a request has just given to `node`. On a volume `reports` is what watch_name_reports
+ * will give if the host reports nothing but that request's own work.
+ */
+void freshness_note_placed(struct gofer_node *node, struct gofer_node *directory, int64_t asked_at,
+                           uint64_t reports);
+
 /* Whether names in this directory that are asked for now can be believed by later walks. */
 bool freshness_outlasts_walk(const struct gofer_node *directory);

@@ -2,6 +2,8 @@
 
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
+#include "sentry/fs/gofer/freshness.h"
+#include "sentry/fs/gofer/watch.h"
 
 static int read_created(struct node_call *call, const struct new_node *request, struct inode **out)
 {
@@ -34,11 +36,15 @@ int gofer_create(struct inode *directory, const struct new_node *request, struct
 	buf_put_string(&call.wire.request, request->name ? request->name : "");
 	buf_put(&call.wire.request, &creation, sizeof(creation));
 	buf_put_string(&call.wire.request, request->target ? request->target : "");
+	uint64_t reports = watch_name_reports(node_of(directory));
 	result = node_call_send(&call);
 	if (result < 0)
 		return result;
 	node_invalidate(node_of(directory));
-	return read_created(&call, request, out);
+	result = read_created(&call, request, out);
+	if (result == 0 && request->name)
+		freshness_note_placed(node_of(*out), node_of(directory), call.asked_at, reports + 1);
+	return result;
 }
 
 static void put_name(struct node_call *call, const struct gofer_handle *directory, const char *name)
@@ -62,7 +68,7 @@ int gofer_link(const struct entry *entry)
 	if (result < 0)
 		return result;
 	node->changed_at = sched_now();
-	node_place(node, directory, entry->name);
+
 	node_invalidate(directory);
 	return 0;
 }
@@ -110,6 +116,8 @@ int gofer_rename(const struct entry *from, const struct entry *to, unsigned flag
 	buf_put_string(&call.wire.request, from->name);
 	put_name(&call, destination, to->name);
 	buf_put_u32(&call.wire.request, flags);
+	uint64_t reports =
+		watch_name_reports(node_of(to->directory)) + 1 + (from->directory == to->directory);
 	result = node_call_send(&call);
 	if (result < 0)
 		return result;
@@ -119,6 +127,7 @@ int gofer_rename(const struct entry *from, const struct entry *to, unsigned flag
 	else if (to->inode)
 		note_move(to, from);
 	note_move(from, to);
+	freshness_note_placed(node_of(from->inode), node_of(to->directory), call.asked_at, reports);
 	node_invalidate(node_of(from->directory));
 	node_invalidate(node_of(to->directory));
 	return 0;

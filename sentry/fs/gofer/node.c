@@ -38,6 +38,7 @@ void node_update(struct gofer_node *node, const struct gofer_attributes *attribu
 	known->modified = time_from_wire(attributes->modified);
 	known->changed = time_from_wire(attributes->changed);
 	known->born = attributes->has_birth ? time_from_wire(attributes->born) : (struct timespec){0};
+	node->asked_at = asked_at;
 	node->checked_at = sched_now();
 }
 
@@ -127,13 +128,14 @@ void node_release(struct inode *inode)
 	filesystem_put(&fs->filesystem);
 }
 
-static bool is_at(const struct gofer_node *node, const struct gofer_node *parent, const char *name)
+bool node_is_at(const struct gofer_node *node, const struct gofer_node *parent, const char *name)
 {
 	return node->parent == parent && !strcmp(node->name, name);
 }
 
 static void forget_place(struct gofer_node *node)
 {
+	node->placed_at = 0;
 	alloc_free(take(node->name));
 	node_put(take(node->parent));
 }
@@ -151,7 +153,7 @@ static bool is_above(const struct gofer_node *node, const struct gofer_node *bel
 void node_place(struct gofer_node *node, struct gofer_node *parent, const char *name)
 {
 	node->misplaced = false;
-	if (node->is_root || is_at(node, parent, name) || is_above(node, parent))
+	if (node->is_root || node_is_at(node, parent, name) || is_above(node, parent))
 		return;
 	char *copy = alloc_string(name);
 	if (!copy)
@@ -165,7 +167,7 @@ void node_place(struct gofer_node *node, struct gofer_node *parent, const char *
 void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name)
 {
 	struct attributes *attributes = &node->inode.attributes;
-	if (is_at(node, parent, name))
+	if (node_is_at(node, parent, name))
 		forget_place(node);
 	if (inode_is_directory(&node->inode) || attributes->links <= 1) {
 		attributes->links = 0;

@@ -39,12 +39,14 @@ struct gofer_node {
 	bool misplaced; /* it was not where it was last seen, so its names must be looked up again */
 	bool written;   /* through a descriptor, since the attributes were read */
 	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
-	int64_t checked_at; /* when the attributes came, or 0 if they are out of date */
+	int64_t asked_at;   /* for its attributes */
+	int64_t checked_at; /* when they came or were confirmed, or 0 if they are out of date */
 	int64_t changed_at; /* when the sandbox last changed it: a reply to an earlier request is out of date
 	                     */
 
 	struct gofer_node *parent; /* with `name`; both may be NULL */
 	char *name;
+	int64_t placed_at; /* a stamp for that name, if the sandbox itself put it there */
 
 	struct gofer_handle *handle;
 	struct host_file *reader;  /* shared by the files that are open only for reading */
@@ -93,6 +95,8 @@ void node_release(struct inode *inode);
 
 /* Says that the sandbox changed it in a way that its attributes do not show yet. */
 void node_invalidate(struct gofer_node *node);
+
+bool node_is_at(const struct gofer_node *node, const struct gofer_node *parent, const char *name);
 
 /* Records where it was seen, and that it has lost a name. */
 void node_place(struct gofer_node *node, struct gofer_node *parent, const char *name);

@@ -19,8 +19,9 @@ struct watch {
 	struct hash_link by_number;
 	struct gofer_node *directory;
 	int64_t started_at;
-	int64_t changed_at;
-	int64_t name_changed_at[NAME_SLOTS]; /* by the name's hash */
+	int64_t entries_changed_at;
+	uint64_t name_reports;
+	int64_t name_changed_at[NAME_SLOTS], data_changed_at[NAME_SLOTS]; /* by the name's hash */
 };
 
 static size_t slot_of(const char *name)
@@ -93,13 +94,17 @@ static void take_report(struct gofer_files *gofer, const struct inotify_event *r
 	for (struct hash_link *link = hash_first(&gofer->watches, (uint32_t)report->wd); link;) {
 		struct watch *watch = hash_item(link, struct watch, by_number);
 		link = hash_next(link);
-		watch->changed_at = now;
-		if (report->len)
-			watch->name_changed_at[slot_of(report->name)] = now;
-		else if (report->mask & IN_IGNORED)
+		if (report->mask & IN_IGNORED) {
 			watch_forget(watch->directory);
-		else
+		} else if (!report->len) {
 			watch->started_at = now;
+		} else if (report->mask == IN_MODIFY) {
+			watch->data_changed_at[slot_of(report->name)] = now;
+		} else {
+			watch->name_changed_at[slot_of(report->name)] = now;
+			watch->entries_changed_at = now;
+			watch->name_reports++;
+		}
 	}
 }
 
@@ -124,10 +129,30 @@ void watch_read_reports(struct gofer_files *gofer)
 	}
 }
 
-bool watch_saw_no_change(const struct gofer_node *directory, const char *name, int64_t since)
+uint64_t watch_name_reports(const struct gofer_node *directory)
 {
-	const struct watch *watch = directory->watch;
-	if (!watch || since <= watch->started_at || since <= node_fs(directory)->gofer->reports_lost_at)
-		return false;
-	return since > watch->changed_at || (name && since > watch->name_changed_at[slot_of(name)]);
+	return directory->watch ? directory->watch->name_reports : 0;
+}
+
+bool watch_is_running_since(const struct gofer_node *directory, int64_t since)
+{
+	return directory->watch && since > directory->watch->started_at &&
+	       since > node_fs(directory)->gofer->reports_lost_at;
+}
+
+bool watch_name_is_unchanged(const struct gofer_node *directory, const char *name, int64_t since)
+{
+	return watch_is_running_since(directory, since) &&
+	       since > directory->watch->name_changed_at[slot_of(name)];
+}
+
+bool watch_data_is_unchanged(const struct gofer_node *directory, const char *name, int64_t since)
+{
+	return watch_is_running_since(directory, since) &&
+	       since > directory->watch->data_changed_at[slot_of(name)];
+}
+
+bool watch_entries_are_unchanged(const struct gofer_node *directory, int64_t since)
+{
+	return watch_is_running_since(directory, since) && since > directory->watch->entries_changed_at;
 }

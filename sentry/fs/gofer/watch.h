@@ -17,6 +17,11 @@ void watch_forget(struct gofer_node *directory);
 /* Takes in what the host has reported so far. */
 void watch_read_reports(struct gofer_files *gofer);
 
-/* Whether the directory was watched all the time from `since`, and `name` did not change; or nothing, for
- * NULL. */
-bool watch_saw_no_change(const struct gofer_node *directory, const char *name, int64_t since);
+/* How many names have come, gone or changed their attributes, in the reports that were read. */
+uint64_t watch_name_reports(const struct gofer_node *directory);
+
+/* Each is true if the directory has been watched from `since` on, and no such change was reported. */
+bool watch_is_running_since(const struct gofer_node *directory, int64_t since);
+bool watch_name_is_unchanged(const struct gofer_node *directory, const char *name, int64_t since);
+bool watch_data_is_unchanged(const struct gofer_node *directory, const char *name, int64_t since);
+bool watch_entries_are_unchanged(const struct gofer_node *directory, int64_t since);
