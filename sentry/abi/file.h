@@ -15,6 +15,8 @@ enum {
 
 enum { ABI_F_DUPFD_QUERY = 1027, ABI_F_CREATED_QUERY = 1028 };
 
+enum { ABI_RWF_NOAPPEND = 0x20 };
+
 enum { ABI_ST_VALID = 0x20 };
 
 /* mount's flags from this bit up are the kernel's own. */
@@ -69,6 +71,25 @@ struct abi_statfs {
 	uint64_t unused[4];
 };
 _Static_assert(sizeof(struct abi_statfs) == 120, "struct statfs");
+
+struct abi_ustat {
+	int32_t blocks_free;
+	uint32_t padding;
+	uint64_t files_free;
+	char unused[16];
+};
+_Static_assert(sizeof(struct abi_ustat) == 32, "struct ustat");
+
+enum { ABI_AT_HANDLE_UNIQUE_MOUNT = 0x1, ABI_AT_HANDLE_FID = 0x200 };
+enum { ABI_HANDLE_INODE_64 = 0x81, ABI_HANDLE_INVALID = 0xff };
+
+/* What follows `type` is opaque to a guest, and `size` long. */
+struct abi_file_handle {
+	uint32_t size;
+	int32_t type;
+	uint64_t number;
+};
+_Static_assert(sizeof(struct abi_file_handle) == 16, "struct file_handle, and its bytes");
 
 /* getdents64 goes on with the type and the name. getdents has the name next, and the type in the last byte.
  */

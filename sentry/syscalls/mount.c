@@ -37,10 +37,10 @@ static bool is_mount_root(const struct path *path)
 
 static int remount(const struct path *target, uint64_t flags, const char *options)
 {
-	bool changes_options = !(flags & MS_BIND) && *options && strcmp(options, target->mount->options) != 0;
-	if (!is_mount_root(target) || changes_options)
+	if (!is_mount_root(target))
 		return -EINVAL;
-	return mount_set_flags(target->mount, decode_flags(flags));
+	int error = *options && !(flags & MS_BIND) ? mount_set_options(target->mount, options) : 0;
+	return error ? error : mount_set_flags(target->mount, decode_flags(flags));
 }
 
 static int bind_or_move(struct task *task, const struct path *target, const char *text, uint64_t flags)

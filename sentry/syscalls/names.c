@@ -84,10 +84,10 @@ long sys_linkat(struct task *task, int old_dirfd, struct uaddr old_path, int dir
 {
 	if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
 		return -EINVAL;
-	int at_flags = (flags & AT_EMPTY_PATH) | (flags & AT_SYMLINK_FOLLOW ? 0 : AT_SYMLINK_NOFOLLOW);
 	auto_path struct path existing = {0};
 	PATH_BUFFER(text);
-	int error = path_argument_lookup_at(task, old_dirfd, old_path, at_flags, &existing);
+	int error =
+		path_argument_lookup(task, old_dirfd, old_path, lookup_flags_from_follow(flags), &existing);
 	if (!error)
 		error = path_argument_read(task, path, text);
 	return error ? error : vfs_link(task, &existing, (struct path_at){dirfd, text});

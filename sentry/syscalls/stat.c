@@ -1,5 +1,4 @@
-/* Asking about a file: stat, statx, statfs, access and readlink. */
-#include <sys/statvfs.h>
+/* Asking about a file: stat, statx, its handle, access and readlink. */
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -114,49 +113,36 @@ long sys_statx(struct task *task, int dirfd, struct uaddr text, int flags, unsig
 	return guest_put(task, address, &out);
 }
 
-static uint64_t encode_mount_flags(unsigned flags)
+/* The handle tells files apart, as AT_HANDLE_FID promises. Nothing can be opened by it. */
+static int write_handle(struct task *task, const struct path *path, struct uaddr address,
+                        struct uaddr mount_id, bool wide_id)
 {
-	return ABI_ST_VALID | (flags & MOUNT_READ_ONLY ? ST_RDONLY : 0) |
-	       (flags & MOUNT_NO_SUID ? ST_NOSUID : 0) | (flags & MOUNT_NO_DEVICES ? ST_NODEV : 0) |
-	       (flags & MOUNT_NO_EXEC ? ST_NOEXEC : 0) | (flags & MOUNT_NO_ATIME ? ST_NOATIME : ST_RELATIME);
+	struct abi_file_handle handle;
+	if (guest_read(task, address, &handle, offsetof(struct abi_file_handle, number)))
+		return -EFAULT;
+	if (handle.size > MAX_HANDLE_SZ)
+		return -EINVAL;
+	bool fits = handle.size >= sizeof(handle.number);
+	handle = (struct abi_file_handle){sizeof(handle.number),
+	                                  fits ? ABI_HANDLE_INODE_64 : ABI_HANDLE_INVALID,
+	                                  path_inode(path)->attributes.number};
+	int64_t id = path->mount->id;
+	if (guest_write(task, mount_id, &id, wide_id ? sizeof(int64_t) : sizeof(int32_t)) ||
+	    guest_write(task, address, &handle,
+	                fits ? sizeof(handle) : offsetof(struct abi_file_handle, number)))
+		return -EFAULT;
+	return fits ? 0 : -EOVERFLOW;
 }
 
-static int write_statfs(struct task *task, const struct path *path, struct uaddr address)
+long sys_name_to_handle_at(struct task *task, int dirfd, struct uaddr text, struct uaddr address,
+                           struct uaddr mount_id, int flags)
 {
-	struct inode *inode = path_inode(path);
-	const struct filesystem_ops *ops = inode->filesystem->ops;
-	struct filesystem_usage usage = {.magic = ops->magic, .block_size = PAGE_BYTES};
-	int error = ops->usage ? ops->usage(inode, &usage) : 0;
-	if (error)
-		return error;
-	struct abi_statfs out = {
-		.magic = usage.magic,
-		.block_size = usage.block_size,
-		.blocks = usage.blocks,
-		.blocks_free = usage.blocks_free,
-		.blocks_available = usage.blocks_available,
-		.files = usage.files,
-		.files_free = usage.files_free,
-		.id = inode->attributes.device,
-		.name_length_max = NAME_LENGTH_MAX,
-		.fragment_size = usage.block_size,
-		.flags = encode_mount_flags(path->mount->flags),
-	};
-	return guest_put(task, address, &out);
-}
-
-long sys_statfs(struct task *task, struct uaddr text, struct uaddr address)
-{
+	if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH | ABI_AT_HANDLE_FID | ABI_AT_HANDLE_UNIQUE_MOUNT))
+		return -EINVAL;
 	auto_path struct path path = {0};
-	int error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path);
-	return error ? error : write_statfs(task, &path, address);
-}
-
-long sys_fstatfs(struct task *task, int fd, struct uaddr address)
-{
-	auto_path struct path path = {0};
-	int error = path_argument_of_any_file(task, fd, &path);
-	return error ? error : write_statfs(task, &path, address);
+	int error = path_argument_lookup(task, dirfd, text, lookup_flags_from_follow(flags), &path);
+	return error ? error
+	             : write_handle(task, &path, address, mount_id, flags & ABI_AT_HANDLE_UNIQUE_MOUNT);
 }
 
 static int check_access(const struct path *path, const struct creds *creds, int access)

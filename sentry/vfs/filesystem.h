@@ -29,6 +29,9 @@ struct filesystem_ops {
 	/* Optional: syncfs. Can wait. */
 	int (*sync)(struct filesystem *filesystem);
 
+	/* Optional: applies the options of a remount, and leaves those that it does not name. Never waits. */
+	int (*reconfigure)(struct filesystem *filesystem, const char *options);
+
 	/* Frees the object that embeds the filesystem. Never waits. */
 	void (*release)(struct filesystem *filesystem);
 };

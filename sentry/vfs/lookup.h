@@ -45,3 +45,6 @@ bool lookup_should_retry(int *error, int *attempts);
 
 /* The lookup_flags that AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH ask for. */
 unsigned lookup_flags_from_at(int at_flags);
+
+/* The same for a call that follows a last link only with AT_SYMLINK_FOLLOW. */
+unsigned lookup_flags_from_follow(int at_flags);

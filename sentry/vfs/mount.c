@@ -262,6 +262,22 @@ int mount_set_flags(struct mount *mount, unsigned flags)
 	return 0;
 }
 
+int mount_set_options(struct mount *mount, const char *options)
+{
+	struct filesystem *filesystem = mount->root->inode->filesystem;
+	if (strcmp(options, mount->options) == 0)
+		return 0;
+	if (!filesystem->ops->reconfigure)
+		return -EINVAL;
+	auto_free char *copy = alloc_string(options);
+	int error = copy ? filesystem->ops->reconfigure(filesystem, options) : -ENOMEM;
+	if (error)
+		return error;
+	alloc_free(mount->options);
+	mount->options = take(copy);
+	return 0;
+}
+
 int mount_detach(struct mount *mount, bool lazy)
 {
 	enum { HELD_BY_TABLE_AND_CALLER = 2 };

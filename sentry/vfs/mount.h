@@ -68,6 +68,9 @@ must_check int mount_move(const struct path *target, struct mount *mount);
 /* Replaces the flags. -EBUSY if it would be read-only with files open for writing, -EPERM if locked. */
 must_check int mount_set_flags(struct mount *mount, unsigned flags);
 
+/* Gives its filesystem new options. -EINVAL if that takes none. */
+must_check int mount_set_options(struct mount *mount, const char *options);
+
 /* Takes it and the mounts below it out of the tree. Unless `lazy`, -EBUSY if any but the caller uses it. */
 must_check int mount_detach(struct mount *mount, bool lazy);
 

@@ -3,12 +3,33 @@
 #include <sys/uio.h>
 
 #include "base/checked.h"
-#include "sentry/system/rlimits.h"
-#include "sentry/task/task.h"
+#include "sentry/abi/file.h"
+#include "sentry/task/process.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/notify.h"
 
-enum { IO_STATUS_FLAGS = O_NONBLOCK | O_APPEND | O_DSYNC | O_SYNC };
+/* In io->flags, above every O_ flag: this call does not append, though the file does. */
+enum { IO_NO_APPEND = 1 << 30 };
+
+static void add_status_flags(const struct file *file, struct io *io)
+{
+	io->flags |=
+		file->flags & (O_NONBLOCK | O_DSYNC | O_SYNC | (io->flags & IO_NO_APPEND ? 0 : O_APPEND));
+}
+
+/* For /proc/PID/io, and inotify. */
+static long note_transfer(const struct file *file, const struct io *io, uint32_t event, long result)
+{
+	struct process *process = io->task->process;
+	if (process) {
+		__auto_type counts = event == IN_MODIFY ? &process->writes : &process->reads;
+		counts->calls++;
+		counts->bytes += (uint64_t)MAX(result, 0);
+	}
+	if (result > 0)
+		notify_dentry(file->path.dentry, event);
+	return result;
+}
 
 /* Tells whether to try again after -EAGAIN. If a signal came, it changes *result to say so. */
 static bool wait_until_ready(struct file *file, struct io *io, uint32_t events, long *result)
@@ -58,11 +79,8 @@ static long read_checked(struct file *file, struct io *io)
 		return -EINVAL;
 	if (!file->ops->read)
 		return inode_is_directory(file_inode(file)) ? -EISDIR : -EINVAL;
-	io->flags |= file->flags & IO_STATUS_FLAGS;
-	long result = read_blocking(file, io);
-	if (result > 0)
-		notify_dentry(file->path.dentry, IN_ACCESS);
-	return result;
+	add_status_flags(file, io);
+	return note_transfer(file, io, IN_ACCESS, read_blocking(file, io));
 }
 
 /* Cuts a write short at RLIMIT_FSIZE, and refuses one that starts there. */
@@ -90,7 +108,7 @@ static long write_checked(struct file *file, struct io *io)
 		return -EBADF;
 	if (!file->ops->write || !range_fits(io))
 		return -EINVAL;
-	io->flags |= file->flags & IO_STATUS_FLAGS;
+	add_status_flags(file, io);
 	if (inode_type(file_inode(file)) == S_IFREG) {
 		if (io->left == 0)
 			return 0;
@@ -100,10 +118,7 @@ static long write_checked(struct file *file, struct io *io)
 		if (error)
 			return error;
 	}
-	long result = write_blocking(file, io);
-	if (result > 0)
-		notify_dentry(file->path.dentry, IN_MODIFY);
-	return result;
+	return note_transfer(file, io, IN_MODIFY, write_blocking(file, io));
 }
 
 static long at_own_offset(struct file *file, struct io *io,
@@ -153,10 +168,13 @@ long file_write_at(struct file *file, struct io *io, int64_t offset)
 
 int file_apply_call_flags(struct io *io, int flags)
 {
-	if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND))
+	if (flags & ~(RWF_HIPRI | RWF_DSYNC | RWF_SYNC | RWF_NOWAIT | RWF_APPEND | ABI_RWF_NOAPPEND))
 		return -EOPNOTSUPP;
+	if ((flags & RWF_APPEND) && (flags & ABI_RWF_NOAPPEND))
+		return -EINVAL;
 	io->flags |= (flags & RWF_DSYNC ? O_DSYNC : 0) | (flags & RWF_SYNC ? O_SYNC : 0) |
-	             (flags & RWF_NOWAIT ? O_NONBLOCK : 0) | (flags & RWF_APPEND ? O_APPEND : 0);
+	             (flags & RWF_NOWAIT ? O_NONBLOCK : 0) | (flags & RWF_APPEND ? O_APPEND : 0) |
+	             (flags & ABI_RWF_NOAPPEND ? IO_NO_APPEND : 0);
 	return 0;
 }
 

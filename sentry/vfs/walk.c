@@ -318,3 +318,8 @@ unsigned lookup_flags_from_at(int at_flags)
 	return (at_flags & AT_SYMLINK_NOFOLLOW ? 0 : LOOKUP_FOLLOW) |
 	       (at_flags & AT_EMPTY_PATH ? LOOKUP_EMPTY : 0);
 }
+
+unsigned lookup_flags_from_follow(int at_flags)
+{
+	return lookup_flags_from_at(at_flags & AT_SYMLINK_FOLLOW ? at_flags : at_flags | AT_SYMLINK_NOFOLLOW);
+}

@@ -124,3 +124,43 @@ FILE_TEST(extended_attributes)
 	OK(removexattr("file", "user.a"));
 	FAILS(getxattr("file", "user.a", NULL, 0), ENODATA);
 }
+
+/* Gives the first bytes of the handle, after asking how long it is. */
+static uint64_t handle_of(const char *path)
+{
+	struct {
+		struct file_handle header;
+		uint64_t words[MAX_HANDLE_SZ / sizeof(uint64_t)];
+	} handle = {0};
+	int mount_id;
+	FAILS(name_to_handle_at(AT_FDCWD, path, &handle.header, &mount_id, 0), EOVERFLOW);
+	OK(name_to_handle_at(AT_FDCWD, path, &handle.header, &mount_id, 0));
+	CHECK_CONTAINS(read_file("/proc/self/mountinfo"), format("\n%d ", mount_id));
+	return handle.words[0];
+}
+
+TEST(a_handle_tells_files_apart)
+{
+	write_file("file", "");
+	write_file("other", "");
+	OK(link("file", "twin"));
+	CHECK_EQ(handle_of("file"), handle_of("twin"));
+	CHECK(handle_of("file") != handle_of("other"));
+}
+
+TEST(filesystems_by_index_and_by_device)
+{
+	long index = syscall(SYS_sysfs, 1, "tmpfs");
+	if (index < 0 && errno == ENOSYS)
+		skip("the host is built without this call");
+	char name[32];
+	OK(syscall(SYS_sysfs, 2, index, name));
+	CHECK_STR(name, "tmpfs");
+	FAILS(syscall(SYS_sysfs, 2, syscall(SYS_sysfs, 3), name), EINVAL);
+
+	write_file("file", "");
+	uint64_t usage[4] = {0};
+	OK(syscall(SYS_ustat, file_status().st_dev, usage));
+	CHECK(usage[1] > 0);
+	FAILS(syscall(SYS_ustat, -1, usage), EINVAL);
+}

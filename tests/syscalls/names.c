@@ -1,5 +1,6 @@
 /* Making, removing, moving and listing names. */
 #include <dirent.h>
+#include <ftw.h>
 
 #include "tests/syscalls/harness.h"
 
@@ -173,4 +174,51 @@ FILE_TEST(listing_can_be_resumed_and_rewound)
 		count++;
 	CHECK_EQ(count, 5);
 	OK(closedir(directory));
+}
+
+/* One random change to a small tree. Most fail, as other processes change the same names. */
+static void shuffle_names(unsigned *seed)
+{
+	static const char *const names[] = {"a", "b", "c", "a/a", "a/b", "b/a", "b/b", "a/a/a", "a/../b/a"};
+	const char *first = names[(size_t)rand_r(seed) % ARRAY_SIZE(names)];
+	const char *second = names[(size_t)rand_r(seed) % ARRAY_SIZE(names)];
+	switch (rand_r(seed) % 8) {
+	case 0:
+	case 1:
+		mkdir(first, 0755);
+		break;
+	case 2:
+		close(open(first, O_CREAT | O_WRONLY, 0644));
+		break;
+	case 3:
+		ignore_result(link(first, second));
+		break;
+	case 4:
+		rename(first, second);
+		break;
+	case 5:
+		renameat2(AT_FDCWD, first, AT_FDCWD, second, RENAME_EXCHANGE);
+		break;
+	default:
+		remove(first);
+	}
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *where)
+{
+	return where->level ? OK(remove(path)) : 0;
+}
+
+FILE_TEST(racing_changes_leave_names_that_agree_with_listings)
+{
+	pid_t children[4];
+	for (unsigned seed = 0; seed < ARRAY_SIZE(children); seed++)
+		children[seed] = SPAWN(for (int i = 0; i < 1000; i++) shuffle_names(&seed));
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+		CHECK_EXITS(children[i], 0);
+	OK(nftw(".", remove_entry, 16, FTW_DEPTH | FTW_PHYS));
+	OK(mkdir("a", 0755));
+	OK(mkdir("b", 0755));
+	OK(mkdir("c", 0755));
+	FAILS(access("a/a", F_OK), ENOENT);
 }

@@ -67,6 +67,15 @@ FILE_TEST(appending_and_a_shared_offset)
 	CHECK_STR(read_file("file"), "12c");
 }
 
+TEST(one_write_can_decline_to_append)
+{
+	enum { NO_APPEND = 0x20 };
+	int fd = open_with_text("abc", O_WRONLY | O_APPEND);
+	if (pwritev2(fd, &(struct iovec){"X", 1}, 1, 1, NO_APPEND) < 0 && errno == EOPNOTSUPP)
+		skip("the host's Linux is older than 6.9");
+	CHECK_STR(read_file("file"), "aXc");
+}
+
 FILE_TEST(access_modes)
 {
 	char byte = 0;
