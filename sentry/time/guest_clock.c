@@ -1,6 +1,5 @@
 #include "sentry/time/guest_clock.h"
 
-#include "sentry/identity/creds.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/process.h"
 
@@ -46,10 +45,10 @@ int guest_clock_find(struct task *task, int id, struct guest_clock *out)
 		*out = (struct guest_clock){.host_id = id};
 		return 0;
 	case CLOCK_REALTIME_ALARM:
-		*out = (struct guest_clock){.host_id = CLOCK_REALTIME, .wakes_host = true};
+		*out = (struct guest_clock){.host_id = CLOCK_REALTIME};
 		return 0;
 	case CLOCK_BOOTTIME_ALARM:
-		*out = (struct guest_clock){.host_id = CLOCK_BOOTTIME, .wakes_host = true};
+		*out = (struct guest_clock){.host_id = CLOCK_BOOTTIME};
 		return 0;
 	case CLOCK_PROCESS_CPUTIME_ID:
 		*out = (struct guest_clock){.process = task->process};
@@ -69,12 +68,11 @@ static bool is_coarse(int id)
 
 int guest_clock_find_for_timer(struct task *task, int id, struct guest_clock *out)
 {
-	if (id == CLOCK_MONOTONIC_RAW || is_coarse(id))
+	/* The alarm clocks would need a real-time clock, with which to wake a suspended machine. */
+	if (id == CLOCK_MONOTONIC_RAW || is_coarse(id) || id == CLOCK_REALTIME_ALARM ||
+	    id == CLOCK_BOOTTIME_ALARM)
 		return -EOPNOTSUPP;
-	int error = guest_clock_find(task, id, out);
-	if (!error && out->wakes_host && !creds_capable(task->creds, CAP_WAKE_ALARM))
-		return -EPERM;
-	return error;
+	return guest_clock_find(task, id, out);
 }
 
 int64_t guest_clock_read(struct guest_clock clock)

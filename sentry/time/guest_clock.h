@@ -11,13 +11,12 @@ struct guest_clock {
 	struct process *process;
 	struct task *thread;
 	bool user_time_only;
-	bool wakes_host; /* one of the alarm clocks, whose timers need CAP_WAKE_ALARM */
 };
 
 /* -EINVAL if the id names no clock. */
 must_check int guest_clock_find(struct task *task, int id, struct guest_clock *out);
 
-/* The same for a sleep or a timer: -EOPNOTSUPP for a clock that can only be read, and -EPERM. */
+/* The same for a sleep or a timer: -EOPNOTSUPP for a clock that can only be read. */
 must_check int guest_clock_find_for_timer(struct task *task, int id, struct guest_clock *out);
 
 static inline bool guest_clock_counts_cpu(const struct guest_clock *clock)

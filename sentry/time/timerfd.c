@@ -104,13 +104,15 @@ static const struct file_ops timerfd_ops = {
 
 long sys_timerfd_create(struct task *task, int clock_id, int flags)
 {
-	bool known_clock = clock_id == CLOCK_REALTIME || clock_id == CLOCK_MONOTONIC ||
-	                   clock_id == CLOCK_BOOTTIME || clock_id == CLOCK_REALTIME_ALARM ||
-	                   clock_id == CLOCK_BOOTTIME_ALARM;
-	if (!known_clock || (flags & ~(TFD_CLOEXEC | TFD_NONBLOCK)))
+	bool is_alarm = clock_id == CLOCK_REALTIME_ALARM || clock_id == CLOCK_BOOTTIME_ALARM;
+	bool is_plain =
+		clock_id == CLOCK_REALTIME || clock_id == CLOCK_MONOTONIC || clock_id == CLOCK_BOOTTIME;
+	if (!(is_alarm || is_plain) || (flags & ~(TFD_CLOEXEC | TFD_NONBLOCK)))
 		return -EINVAL;
+	if (is_alarm && !creds_capable(task->creds, CAP_WAKE_ALARM))
+		return -EPERM;
 	struct guest_clock clock;
-	int error = guest_clock_find_for_timer(task, clock_id, &clock);
+	int error = guest_clock_find(task, clock_id, &clock);
 	if (error)
 		return error;
 
