@@ -104,6 +104,16 @@ bool bpf_is_valid(const struct abi_bpf_instruction *program, size_t count)
 	return reads_only_set_cells(program, count);
 }
 
+bool bpf_reads_instruction_pointer(const struct abi_bpf_instruction *program, size_t count)
+{
+	for (size_t at = 0; at < count; at++)
+		if (program[at].code == (BPF_LD | BPF_ABS) &&
+		    program[at].constant - offsetof(struct abi_seccomp_data, instruction_pointer) <
+		            sizeof(uint64_t))
+			return true;
+	return false;
+}
+
 static uint32_t load(const struct machine *machine, const struct abi_bpf_instruction *instruction,
                      const struct abi_seccomp_data *input)
 {

@@ -11,3 +11,5 @@ bool bpf_is_valid(const struct abi_bpf_instruction *program, size_t count);
 
 /* The program must be valid. Jumps go only forward, so it ends. */
 uint32_t bpf_run(const struct abi_bpf_instruction *program, const struct abi_seccomp_data *input);
+
+bool bpf_reads_instruction_pointer(const struct abi_bpf_instruction *program, size_t count);

@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "sentry/identity/capabilities.h"
+#include "sentry/mm/patch.h"
 #include "sentry/system/bpf.h"
 #include "sentry/task/process.h"
 #include "sentry/task/ptrace.h"
@@ -18,6 +19,7 @@ struct seccomp_filter {
 	struct seccomp_filter *below;
 	unsigned depth;
 	size_t total_cost;
+	bool reads_instruction_pointer; /* this one, or one below it */
 	struct abi_bpf_instruction program[];
 };
 
@@ -102,6 +104,8 @@ int seccomp_add_filter(struct task *task, const struct abi_bpf_instruction *prog
 	filter->below = seccomp_filter_get(below);
 	filter->depth = seccomp_filter_count(task) + 1;
 	filter->total_cost = cost;
+	filter->reads_instruction_pointer =
+		(below && below->reads_instruction_pointer) || bpf_reads_instruction_pointer(program, count);
 	memcpy(filter->program, program, count * sizeof(*program));
 
 	if (all_threads)
@@ -126,7 +130,8 @@ static uint32_t run_filters(const struct seccomp_filter *filter, const struct ab
 static void raise_sigsys(struct task *task, const struct abi_seccomp_data *call, uint16_t data)
 {
 	struct signal_info info = {.signal = SIGSYS, .error = data, .code = SIGSYS_FROM_SECCOMP};
-	info.syscall.call_address = call->instruction_pointer;
+	patch_hide_trampoline(task);
+	info.syscall.call_address = context_ip(task->context);
 	info.syscall.number = (int32_t)call->number;
 	info.syscall.architecture = call->architecture;
 	signal_force(task, &info);
@@ -177,6 +182,10 @@ bool seccomp_allows(struct task *task, const struct stop *stop, long *result)
 	if (task->system.seccomp_mode == SECCOMP_MODE_STRICT)
 		return strict_mode_allows(task, stop);
 
+	/* Leaving a patched site's trampoline costs a trap, so it is done only for a filter that could tell.
+	 */
+	if (task->system.seccomp_filter->reads_instruction_pointer)
+		patch_hide_trampoline(task);
 	struct abi_seccomp_data call = {.number = stop->syscall.number,
 	                                .architecture =
 	                                        stop->syscall.foreign ? AUDIT_ARCH_I386 : AUDIT_ARCH_X86_64,

@@ -98,6 +98,23 @@ TEST(a_trap_lets_a_handler_answer)
 		CHECK_EQ(getsid(i), i + 100);
 }
 
+/* Makes getsid at an address that is known, in the shape that a sandbox might patch. */
+long labelled_getsid(void);
+extern const char after_labelled_getsid[];
+__asm__(".text\n"
+        "labelled_getsid: mov $124, %eax\n"
+        "	syscall\n"
+        "after_labelled_getsid: ret\n");
+
+TEST(a_filter_sees_where_a_hot_call_is_made)
+{
+	uint32_t address = (uint32_t)(uintptr_t)after_labelled_getsid;
+	OK(INSTALL(0, LOAD(instruction_pointer), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, address, 0, 1),
+	           RETURN(SECCOMP_RET_ERRNO | EDOM), RETURN(SECCOMP_RET_ALLOW)));
+	for (int i = 0; i < 200; i++)
+		CHECK_EQ(labelled_getsid(), -EDOM);
+}
+
 static pthread_barrier_t step;
 
 /* Filters itself with `verdict` unless that is NULL, and later expects EDOM from getsid. */
