@@ -22,6 +22,7 @@ struct gofer_client {
 	struct mutex first_lock;
 	struct list idle;
 	size_t channel_count;
+	size_t spare_descriptors;
 	struct gofer_files *files;
 	struct list released;
 	struct timer release_timer;
@@ -83,9 +84,14 @@ struct gofer_client *gofer_client_create(int channel)
 		return NULL;
 	client->first = take(first);
 	client->channel_count = 1;
-	gofer_reserve_descriptors(channel);
+	client->spare_descriptors = gofer_reserve_descriptors(channel) / 4;
 	client->release_timer.fire = flush_released;
 	return client;
+}
+
+size_t gofer_client_spare_descriptors(const struct gofer_client *client)
+{
+	return client->spare_descriptors;
 }
 
 struct gofer_files **gofer_client_files(struct gofer_client *client)

@@ -21,6 +21,9 @@ must_check int gofer_reopen_read_only(struct gofer_client *client, const struct 
 must_check int gofer_read_stub_report(struct gofer_client *client, int host_pid, int host_tid,
                                       enum stub_report report, struct buf *text);
 
+/* How many descriptors a cache may hold: 1,024, or fewer under a low RLIMIT_NOFILE. */
+size_t gofer_client_spare_descriptors(const struct gofer_client *client);
+
 /* A slot, NULL at first, for what all the filesystems over this Gofer share. */
 struct gofer_files **gofer_client_files(struct gofer_client *client);
 

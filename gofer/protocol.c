@@ -61,8 +61,11 @@ int gofer_message_receive(int channel, struct buf *message, int *fd)
 	return 0;
 }
 
-void gofer_reserve_descriptors(int fd)
+size_t gofer_reserve_descriptors(int fd)
 {
-	int highest = fcntl(fd, F_DUPFD_CLOEXEC, 4 * GOFER_KEPT_MAX - 1);
-	host_close(&highest);
+	int count = GOFER_RESERVED_DESCRIPTORS;
+	auto_close int highest = -1;
+	while (count > 1 && (highest = fcntl(fd, F_DUPFD_CLOEXEC, count - 1)) < 0)
+		count /= 2;
+	return (size_t)count;
 }

@@ -18,7 +18,7 @@ enum {
 	GOFER_RELEASES_MAX = 256, /* in one request */
 	GOFER_WALK_MAX = 32,      /* names in one walk */
 	GOFER_CHANNELS_MAX = 32,
-	GOFER_KEPT_MAX = 1024, /* files that the Sentry keeps open while no guest does */
+	GOFER_RESERVED_DESCRIPTORS = 4096,
 };
 
 /* Arguments -> results. */
@@ -129,7 +129,8 @@ must_check int gofer_message_send(int channel, const struct buf *message, int fd
 must_check int gofer_message_receive(int channel, struct buf *message, int *fd);
 
 /*
- * Enlarges the process's descriptor table, by way of any open `fd`. Call it while there is one thread: with
- * more, each growth of the table waits milliseconds for the host's other CPUs.
+ * Enlarges the process's descriptor table by way of any open `fd`, and returns the size that its limit
+ * allowed. Call it while there is one thread: with more, each growth waits milliseconds for the host's other
+ * CPUs.
  */
-void gofer_reserve_descriptors(int fd);
+size_t gofer_reserve_descriptors(int fd);

@@ -128,3 +128,19 @@ TEST(the_future_write_seal_spares_older_mappings)
 	older[0] = 'a';
 	CHECK_STR(newer, "a");
 }
+
+/* In the sandbox a mapped file needs a host descriptor, which it gives back once there are many. */
+TEST(many_files_keep_what_was_written_through_mappings)
+{
+	enum { COUNT = 1100 };
+	for (int i = 0; i < COUNT; i++) {
+		int fd = OK(open(format("%d", i), O_RDWR | O_CREAT, 0644));
+		OK(ftruncate(fd, TEST_PAGE));
+		char *page = OK(mmap(NULL, TEST_PAGE, PROT_WRITE, MAP_SHARED, fd, 0));
+		snprintf(page, TEST_PAGE, "%d", i);
+		OK(munmap(page, TEST_PAGE));
+		OK(close(fd));
+	}
+	for (int i = 0; i < COUNT; i++)
+		CHECK_STR(read_file(format("%d", i)), format("%d", i));
+}

@@ -19,7 +19,7 @@ void node_reread_attributes(struct gofer_node *node, const struct host_file *des
 	bool unchanged = times_equal(known->changed, changed);
 	if (!unchanged)
 		node->xattrs = XATTRS_UNKNOWN;
-	node->written = false;
+	node->touched = false;
 	node->changed_at = sched_now();
 	/* A write moves both times. If the last change was another kind, the owner may be new. */
 	bool complete = read && (unchanged || times_equal(known->changed, known->modified));

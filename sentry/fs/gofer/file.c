@@ -8,6 +8,7 @@
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/directory.h"
 #include "sentry/fs/host/host_io.h"
+#include "sentry/vfs/path.h"
 
 uint32_t host_access_for(int flags)
 {
@@ -57,7 +58,7 @@ struct host_file *node_any_descriptor(const struct gofer_node *node)
  */
 static void note_new_data(struct gofer_node *node, uint32_t mode_before)
 {
-	node->written = true;
+	node->touched = true;
 	if (mode_before & (S_ISUID | S_ISGID))
 		gofer_change(&node->inode, &(struct attribute_change){.fields = CHANGE_MODE,
 		                                                      .mode = mode_before & ALLPERMS});
@@ -84,7 +85,14 @@ int node_truncate(struct gofer_node *node, struct file *file, int64_t size)
 
 static long regular_read(struct file *file, struct io *io)
 {
-	return io_pread(io, gofer_file_of(file)->host->fd);
+	struct gofer_file *opened = gofer_file_of(file);
+	long count = io_pread(io, opened->host->fd);
+	/* Under relatime, the host moves the time of access at the first read after a change. */
+	const struct attributes *attributes = &opened->node->inode.attributes;
+	if (attributes->accessed.tv_sec <= attributes->changed.tv_sec &&
+	    !path_has_flag(&file->path, MOUNT_READ_ONLY))
+		opened->node->touched = true;
+	return count;
 }
 
 /* The host finds the end itself, so that an outsider's appends are not overwritten. */
@@ -144,8 +152,11 @@ static int regular_map(struct file *file, struct map_intent *intent, struct host
 
 static void regular_mapped(struct file *file, int change, bool may_write_shared)
 {
-	if (may_write_shared)
-		gofer_file_of(file)->node->written = true;
+	struct gofer_node *node = gofer_file_of(file)->node;
+	if (!may_write_shared)
+		return;
+	node->writable_mappings += change;
+	node->touched = true;
 }
 
 /* One description holds all the sandbox's locks on a file, so it must be able to take both kinds. */
@@ -177,7 +188,7 @@ void gofer_file_release(struct file *file)
 {
 	struct gofer_file *opened = gofer_file_of(file);
 	struct gofer_node *node = opened->node;
-	if (node->written)
+	if (node->touched)
 		node_reread_attributes(node, opened->host);
 	list_remove(&opened->in_node);
 	if (list_is_empty(&node->open_files))

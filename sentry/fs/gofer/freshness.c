@@ -78,5 +78,6 @@ bool gofer_is_fresh(struct dentry *dentry, const struct lookup *lookup)
 bool node_attributes_are_fresh(const struct gofer_node *node)
 {
 	int64_t lifetime = node_fs(node)->shared ? SHARED_LIFETIME : CACHED_LIFETIME;
-	return !node->written && node->checked_at && sched_now() - node->checked_at < lifetime;
+	return !node->touched && !node->writable_mappings && node->checked_at &&
+	       sched_now() - node->checked_at < lifetime;
 }

@@ -210,5 +210,5 @@ void node_keep(struct gofer_node *node)
 		return;
 	struct gofer_files *gofer = node_fs(node)->gofer;
 	list_append(&gofer->kept, &node->kept);
-	node_trim_kept(gofer, GOFER_KEPT_MAX);
+	node_trim_kept(gofer, gofer_client_spare_descriptors(gofer->client));
 }

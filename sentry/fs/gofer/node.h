@@ -37,7 +37,8 @@ struct gofer_node {
 	bool findable; /* by its identity, which the host may give to another file once this one is removed */
 	bool is_root;
 	bool misplaced; /* it was not where it was last seen, so its names must be looked up again */
-	bool written;   /* through a descriptor, since the attributes were read */
+	bool touched;   /* through a descriptor, since the attributes were read */
+	int writable_mappings;
 	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
 	int64_t asked_at;   /* for its attributes */
 	int64_t checked_at; /* when they came or were confirmed, or 0 if they are out of date */

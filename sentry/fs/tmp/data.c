@@ -1,7 +1,11 @@
 #include "sentry/fs/tmp/data.h"
 
+#include <unistd.h>
+
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "gofer/client.h"
+#include "sentry/container.h"
 #include "sentry/fs/host/host_io.h"
 
 enum { SECTORS_PER_PAGE = TMP_PAGE / 512 };
@@ -57,6 +61,7 @@ int tmp_data_move_to_memory(struct tmp_node *node)
 	if (result < 0)
 		return result == -EMFILE ? -ENFILE : result;
 	data->memory = take(memory);
+	tmp_fs_of(&node->inode)->memfds++;
 	free_heap(data);
 	return 0;
 }
@@ -64,8 +69,10 @@ int tmp_data_move_to_memory(struct tmp_node *node)
 long tmp_data_read(struct tmp_node *node, struct io *io)
 {
 	const struct tmp_data *data = &node->data;
-	if (data->memory)
-		return io_pread(io, data->memory->fd);
+	if (data->memory) {
+		auto_host_file struct host_file *memory = host_file_get(data->memory);
+		return io_pread(io, memory->fd);
+	}
 	long total = 0;
 	if (io->left && (uint64_t)io->offset < data->stored) {
 		size_t wanted = data->stored - (size_t)io->offset;
@@ -111,6 +118,32 @@ static bool grow_heap(struct tmp_data *data, size_t size)
 	data->bytes = bytes;
 	data->capacity = capacity;
 	return true;
+}
+
+static void close_memory(struct tmp_node *node)
+{
+	tmp_fs_of(&node->inode)->memfds -= node->data.memory != NULL;
+	host_file_put(take(node->data.memory));
+	host_file_put(take(node->data.read_only_memory));
+}
+
+void tmp_data_note_unmapped(struct tmp_node *node)
+{
+	struct tmp_data *data = &node->data;
+	const struct tmp_fs *fs = tmp_fs_of(&node->inode);
+	/* Another reference is a read, or a mapping that is being made. */
+	if (data->lock.owner || data->memory->ref.count > 1 ||
+	    (data->read_only_memory && data->read_only_memory->ref.count > 1))
+		return;
+	host_file_put(take(data->read_only_memory));
+	size_t size = (size_t)node->inode.attributes.size;
+	if (fs->memfds <= gofer_client_spare_descriptors(fs->container->gofer) || size > TMP_HEAP_MAX ||
+	    data->pages != pages_in(size))
+		return;
+	if (grow_heap(data, size) && pread(data->memory->fd, data->bytes, size, 0) == (long)size) {
+		data->stored = size;
+		close_memory(node);
+	}
 }
 
 static long write_to_heap(struct tmp_data *data, struct io *io)
@@ -195,6 +228,5 @@ void tmp_data_release(struct tmp_node *node)
 {
 	count_as(node, 0);
 	free_heap(&node->data);
-	host_file_put(node->data.memory);
-	host_file_put(node->data.read_only_memory);
+	close_memory(node);
 }

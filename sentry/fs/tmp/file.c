@@ -145,8 +145,8 @@ static void regular_mapped(struct file *file, int change, bool may_write_shared)
 		node->data.writable_mappings += change;
 	if (node->data.mappings)
 		return;
-	host_file_put(take(node->data.read_only_memory));
 	tmp_data_recount(node);
+	tmp_data_note_unmapped(node);
 }
 
 static int directory_list(struct file *file, struct listing *listing)

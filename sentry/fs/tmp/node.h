@@ -15,7 +15,8 @@ struct tmp_fs {
 	struct container *container;
 	uint64_t page_limit, pages;
 	uint64_t inode_limit, inodes; /* a further hard link counts as one, as on Linux */
-	struct list dropped;          /* entries of directories that are gone */
+	size_t memfds;
+	struct list dropped; /* entries of directories that are gone */
 };
 
 #define TMP_UNLIMITED UINT64_MAX
