@@ -15,7 +15,8 @@ struct container {
 	struct ipc_namespace *ipc;
 	struct net_namespace *net;
 	struct sysctls *sysctls;
-	struct filesystem *unlinked_files; /* the tmpfs of memfds and System V memory, made at its first use */
+	struct filesystem
+		*unlinked_files; /* the tmpfs of memfds and System V memory, made at its first use */
 
 	char hostname[UTS_NAME_SIZE];
 	char domainname[UTS_NAME_SIZE];
@@ -25,6 +26,10 @@ struct container {
 	uint64_t memory_bytes; /* the limit, or the host's memory */
 	unsigned task_limit;   /* threads and processes together */
 	bool memory_is_limited;
+	struct {
+		uint64_t used, cached;
+		int64_t stale_at;
+	} memory_sample;                      /* /proc's last measurement */
 	uint64_t cpu_quota_us, cpu_period_us; /* a quota of 0 is none */
 
 	struct list locked_inodes; /* those with file locks or leases */
