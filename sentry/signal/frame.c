@@ -154,40 +154,22 @@ int signal_frame_push(struct task *task, const struct signal_info *info, const s
 	return 0;
 }
 
-/*
- * A program that moved the state may have moved only its first 512 bytes. The two magic words tell, and one
- * read that spans both costs less than two. Returns whether there is more, or -EFAULT.
- */
-static int has_extended_state(struct task *task, struct uaddr fpu)
-{
-	uint32_t last_magic;
-	struct fpu_description description;
-	uint8_t state[FPU_STATE_MAX + sizeof(last_magic)];
-	size_t known = FPU_DESCRIPTION_OFFSET;
-	known += guest_read_some(task, uaddr_add(fpu, known), state + known,
-	                         platform_fpu_size() + sizeof(last_magic) - known);
-	if (known < FPU_LEGACY_SIZE)
-		return -EFAULT;
-	memcpy(&description, state + FPU_DESCRIPTION_OFFSET, sizeof(description));
-	if (description.magic != FPU_MAGIC_FIRST || description.size < FPU_LEGACY_SIZE + FPU_HEADER_SIZE ||
-	    description.size > MIN(platform_fpu_size(), description.size_with_magic))
-		return false;
-	if (known < description.size + sizeof(last_magic))
-		return -EFAULT;
-	memcpy(&last_magic, state + description.size, sizeof(last_magic));
-	return last_magic == FPU_MAGIC_LAST;
-}
-
+/* A program that moved the state may have moved only its first 512 bytes. The two magic words tell. */
 static int restore_fpu(struct task *task, struct uaddr fpu)
 {
 	if (uaddr_is_null(fpu)) {
 		context_reset_fpu_later(task->context);
 		return 0;
 	}
-	int extended = has_extended_state(task, fpu);
-	if (extended < 0)
-		return extended;
-	context_load_fpu_later(task->context, fpu, !extended);
+	struct fpu_description description;
+	if (guest_get(task, uaddr_add(fpu, FPU_DESCRIPTION_OFFSET), &description))
+		return -EFAULT;
+	uint32_t last_magic = 0;
+	if (description.magic == FPU_MAGIC_FIRST && description.size >= FPU_LEGACY_SIZE + FPU_HEADER_SIZE &&
+	    description.size <= MIN(platform_fpu_size(), description.size_with_magic) &&
+	    guest_get(task, uaddr_add(fpu, description.size), &last_magic))
+		return -EFAULT;
+	context_load_fpu_later(task->context, fpu, last_magic != FPU_MAGIC_LAST);
 	return 0;
 }
 
