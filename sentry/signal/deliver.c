@@ -8,6 +8,7 @@
 #include "sentry/signal/receive.h"
 #include "sentry/task/process.h"
 #include "sentry/task/ptrace.h"
+#include "sentry/trace/strace.h"
 
 /* Replaces a restart code with EINTR, or moves back to the syscall. `action` is NULL when no handler runs. */
 static void settle_syscall(struct regs *regs, const struct signal_action *action)
@@ -54,6 +55,8 @@ static void act_on(struct task *task, struct signal_info *info)
 	if (task->tracee && !ptrace_report_signal(task, info))
 		return;
 
+	if (unlikely(task->container->trace_fd >= 0))
+		strace_signal(task, info);
 	enum signal_effect effect = signal_effect_of(process, info->signal);
 	if (effect == EFFECT_HANDLER) {
 		run_handler(task, info);

@@ -46,6 +46,7 @@ void job_control_stop(struct task *task)
 		return;
 	}
 	job_control_acknowledge(task);
+	context_will_block(task->context);
 	task->stopped = true;
 	while (task->stopped && !task->killed)
 		task_park(task);

@@ -1,5 +1,7 @@
 #include "sentry/task/exec.h"
 
+#include <poll.h>
+
 #include "sentry/identity/creds.h"
 #include "sentry/signal/actions.h"
 #include "sentry/signal/frame.h"
@@ -92,7 +94,8 @@ static int replace_program(struct task *task, struct image *image, const char *p
 	return 0;
 }
 
-int task_exec(struct task *task, const struct load_request *request)
+/* Can wait. */
+static int load_and_replace(struct task *task, const struct load_request *request)
 {
 	auto_image struct image image = {0};
 	int error = loader_load(task, request, &image);
@@ -100,12 +103,20 @@ int task_exec(struct task *task, const struct load_request *request)
 		return error;
 	if (!end_other_threads(task))
 		return -EAGAIN;
-
-	int old_tid = task->tid;
 	error = replace_program(task, &image, request->name);
 	if (error)
 		process_kill(task->process, SIGSEGV);
-	else if (task->tracee)
+	return error;
+}
+
+int task_exec(struct task *task, const struct load_request *request)
+{
+	int old_tid = task->tid;
+	task->in_exec = true;
+	int error = load_and_replace(task, request);
+	task->in_exec = false;
+	wait_queue_notify(&task->changes, POLLPRI);
+	if (!error && task->tracee)
 		ptrace_report_exec(task, old_tid);
 	return error;
 }

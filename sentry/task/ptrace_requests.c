@@ -3,6 +3,7 @@
 #include <linux/audit.h>
 
 #include "sentry/abi/ptrace.h"
+#include "sentry/identity/creds.h"
 #include "sentry/mm/guest.h"
 #include "sentry/mm/io.h"
 #include "sentry/mm/mm.h"
@@ -21,11 +22,18 @@ struct request {
 	struct uaddr data;
 };
 
+/* A tracee may have executed a program that its tracer may not read. */
+static bool may_touch_memory(const struct request *request)
+{
+	return request->task->mm->dumpable == 1 || creds_capable(request->tracer->creds, CAP_SYS_PTRACE);
+}
+
 static long peek_memory(const struct request *request)
 {
 	uint64_t word;
 	struct task *task = request->task;
-	if (mm_peek(task->mm, task->context, uaddr_at(request->address), &word, sizeof(word)) != sizeof(word))
+	if (!may_touch_memory(request) ||
+	    mm_peek(task->mm, task->context, uaddr_at(request->address), &word, sizeof(word)) != sizeof(word))
 		return -EIO;
 	return guest_put(request->tracer, request->data, &word);
 }
@@ -34,10 +42,10 @@ static long poke_memory(const struct request *request)
 {
 	uint64_t word = request->data.raw;
 	struct task *task = request->task;
-	return mm_poke(task->mm, task->context, uaddr_at(request->address), &word, sizeof(word)) ==
-	                       sizeof(word)
-	               ? 0
-	               : -EIO;
+	if (!may_touch_memory(request) ||
+	    mm_poke(task->mm, task->context, uaddr_at(request->address), &word, sizeof(word)) != sizeof(word))
+		return -EIO;
+	return 0;
 }
 
 static long peek_user(const struct request *request)

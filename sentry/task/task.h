@@ -55,6 +55,7 @@ struct task {
 	/* The rest is private to sentry/task/ and sentry/signal/. */
 	bool attention; /* it must look for signals, stops and its end before it runs guest code again */
 	bool in_guest;
+	bool in_exec;
 	bool killed;    /* it must exit */
 	bool must_stop; /* its process is stopping, and it has not yet */
 	bool stopped;   /* by job control */
@@ -64,7 +65,8 @@ struct task {
 	struct cpu_time past_cpu;  /* before its last execve */
 	struct vfork *vfork;       /* a parent that sleeps until this task execs or exits */
 	struct list children;      /* the processes that it forked or adopted, by process.forker_link */
-	struct wait_queue changes; /* notified with POLLIN when it becomes a zombie, and POLLHUP on release */
+	struct wait_queue changes; /* notified when it ends (POLLIN), is released (POLLHUP) and leaves execve
+	                              (POLLPRI) */
 };
 
 struct task *task_get(struct task *task);

@@ -2,6 +2,7 @@
 #include "sentry/task/tracee.h"
 
 #include "base/alloc.h"
+#include "sentry/identity/creds.h"
 #include "sentry/task/family.h"
 #include "sentry/task/lifecycle.h"
 
@@ -28,13 +29,22 @@ int tracee_trace_me(struct task *task)
 	struct task *parent = task->process->forker;
 	if (task->tracee || !parent)
 		return -EPERM;
+	if ((task->creds->caps.permitted & ~parent->creds->caps.permitted) &&
+	    !(parent->creds->caps.permitted & CAPABILITY_BIT(CAP_SYS_PTRACE)))
+		return -EPERM;
 	return tracee_link(parent, task, false, 0);
 }
 
 int tracee_attach(struct task *tracer, struct task *task, bool seize, uint64_t options)
 {
-	if (task->process == tracer->process || !task_may_inspect(tracer, task, false) ||
-	    task->life >= TASK_ZOMBIE || task->tracee)
+	if (task->process == tracer->process)
+		return -EPERM;
+	/* A set-id program gets its privileges only if no tracer is attached, so none may attach in between.
+	 */
+	while (task->in_exec)
+		if (wait_queue_block(&task->changes, tracer, WAIT_ANY_EVENT, DEADLINE_NEVER))
+			return -ERESTARTNOINTR;
+	if (!task_may_inspect(tracer, task, false) || task->life >= TASK_ZOMBIE || task->tracee)
 		return -EPERM;
 	int error = tracee_link(tracer, task, seize, (unsigned)options);
 	if (error)

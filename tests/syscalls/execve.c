@@ -99,9 +99,10 @@ static void exec_from_threads(int count, bool leader_stays)
 	pthread_t thread;
 	while (count--)
 		pthread_create(&thread, NULL, exec_check_alone, NULL);
-	while (leader_stays)
+	if (!leader_stays)
+		syscall(SYS_exit, 0);
+	for (;;)
 		continue;
-	syscall(SYS_exit, 0);
 }
 
 TEST(a_thread_that_execs_becomes_the_only_one)

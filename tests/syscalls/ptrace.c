@@ -77,6 +77,14 @@ TEST(who_may_trace)
 	FAILS(ptrace(PTRACE_ATTACH, SPAWN(pause()), 0, 0), EPERM);
 }
 
+TEST(memory_that_may_not_be_dumped_is_hidden_from_the_tracer)
+{
+	pid_t child = SPAWN_TRACED(0, OK(prctl(PR_SET_DUMPABLE, 0)); raise(SIGSTOP));
+	resume(child, PTRACE_CONT, SIGSTOP);
+	FAILS(ptrace(PTRACE_PEEKDATA, child, &watched, 0), EIO);
+	FAILS(ptrace(PTRACE_POKEDATA, child, &watched, 0), EIO);
+}
+
 TEST(a_tracer_drops_and_replaces_signals)
 {
 	pid_t child = SPAWN_TRACED(0, raise(SIGTERM); raise(SIGWINCH));
