@@ -15,7 +15,6 @@ enum { UUID_SIZE = 16, NUMBERS_MAX = 4 };
 static const struct sysctls defaults = {
 	.pid_max = 4 << 20,
 	.nr_open = 1 << 20,
-	.file_max = INT64_MAX,
 	.pipe_max_size = 1 << 20,
 	.protected_symlinks = 1,
 	.protected_hardlinks = 1,
@@ -155,7 +154,7 @@ static void show_uuid(const struct container *container, const struct sysctl *en
 const struct sysctl sysctl_table[] = {
 	NUMBERS("fs/aio-max-nr", aio_max_nr, 0, INT32_MAX),
 	NUMBERS("fs/epoll/max_user_watches", epoll_max_user_watches, 0, INT32_MAX),
-	NUMBERS("fs/file-max", file_max, 0, INT64_MAX),
+	FIXED("fs/file-max", "9223372036854775807"),
 	NUMBERS("fs/inotify/max_queued_events", inotify_max_queued_events, 0, INT32_MAX),
 	NUMBERS("fs/inotify/max_user_instances", inotify_max_user_instances, 0, INT32_MAX),
 	NUMBERS("fs/inotify/max_user_watches", inotify_max_user_watches, 0, INT32_MAX),

@@ -13,7 +13,7 @@ enum { SYSCTL_TEXT_SIZE = 128 };
 
 struct sysctls {
 	int64_t pid_max, threads_max;
-	int64_t nr_open, file_max;
+	int64_t nr_open;
 	int64_t pipe_max_size;
 	int64_t protected_symlinks, protected_hardlinks, protected_fifos, protected_regular;
 	int64_t inotify_max_queued_events, inotify_max_user_instances, inotify_max_user_watches;
@@ -26,7 +26,7 @@ struct sysctls {
 	int64_t unix_max_dgram_qlen;
 	int64_t ip_local_port_range[2];
 	int64_t ip_unprivileged_port_start;
-	int64_t ping_group_range[2];
+	int64_t ping_group_range[2]; /* Docker and Podman always set it, but there are no ICMP sockets */
 
 	int64_t shmmax, shmall, shmmni, shm_rmid_forced; /* the first two are unsigned */
 	int64_t msgmax, msgmnb, msgmni;

@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/checked.h"
+#include "sentry/task/pids.h"
 #include "sentry/task/process.h"
 
 enum { INTERVAL_TIMERS = ITIMER_PROF + 1, POSIX_TIMERS_MAX = 65536 };
@@ -100,7 +101,8 @@ int posix_timer_create(struct task *task, struct guest_clock clock,
                        const struct timer_notification *notification)
 {
 	struct process_timers *timers = timers_of(task->process);
-	if (!timers || timers->posix.count >= MIN(task_rlimit(task, RLIMIT_SIGPENDING), POSIX_TIMERS_MAX))
+	struct pid_table *pids = task->container->pids;
+	if (!timers || pids->queued_signals >= MIN(task_rlimit(task, RLIMIT_SIGPENDING), POSIX_TIMERS_MAX))
 		return -EAGAIN;
 	struct signal_timer *timer = alloc_new(struct signal_timer);
 	if (!timer)
@@ -113,6 +115,7 @@ int posix_timer_create(struct task *task, struct guest_clock clock,
 	signal_timer_init(timer, task->process, clock, info);
 	timer->target = notification->target ? task_get(notification->target) : NULL;
 	tree_insert(&timers->posix, &timer->by_id, (uint64_t)id);
+	pids->queued_signals++;
 	return id;
 }
 
@@ -125,6 +128,7 @@ struct signal_timer *posix_timer_find(const struct process *process, int id)
 void posix_timer_delete(struct signal_timer *timer)
 {
 	tree_remove(&timer->process->system.timers->posix, &timer->by_id);
+	timer->process->container->pids->queued_signals--;
 	signal_timer_destroy(timer);
 	alloc_free(timer);
 }

@@ -223,6 +223,23 @@ TEST(timer_create_checks_its_event)
 	FAILS(syscall(SYS_timer_create, CLOCK_MONOTONIC, NULL, bad_address), EFAULT);
 }
 
+static int create_timers(int wanted)
+{
+	int count = 0;
+	for (timer_t timer; count < wanted && timer_create(CLOCK_MONOTONIC, NULL, &timer) == 0;)
+		count++;
+	return count;
+}
+
+TEST(timers_count_as_pending_signals_until_exit)
+{
+	become_user(TEST_UID, TEST_GID);
+	OK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){100, 100}));
+	CHECK_EQ(create_timers(40), 40);
+	CHECK_EXITS(SPAWN(CHECK_RANGE(create_timers(100), 40, 60)), 0);
+	CHECK_EQ(create_timers(40), 40);
+}
+
 TEST(a_timerfd_counts_its_periods)
 {
 	int fd = OK(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK));
