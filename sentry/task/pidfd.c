@@ -1,10 +1,14 @@
 #include "sentry/task/pidfd.h"
 
+#include <linux/ioctl.h>
 #include <poll.h>
 
 #include "base/alloc.h"
 #include "base/buf.h"
-#include "sentry/task/process.h"
+#include "sentry/abi/pidfd.h"
+#include "sentry/identity/creds.h"
+#include "sentry/mm/guest.h"
+#include "sentry/task/family.h"
 #include "sentry/vfs/fd_table.h"
 
 struct pidfd {
@@ -34,6 +38,50 @@ static uint32_t pidfd_poll(struct file *file, struct task *task)
 	return ended ? POLLIN | POLLRDNORM : 0;
 }
 
+static struct pidfd_description describe_task(const struct task *task)
+{
+	const struct id_set *uid = &task->creds->uid, *gid = &task->creds->gid;
+	return (struct pidfd_description){
+		.mask = PIDFD_HAS_PIDS | PIDFD_HAS_CREDS,
+		.tid = task->tid,
+		.pid = task->process->pid,
+		.parent = process_parent_pid(task->process),
+		.real_uid = uid->real,
+		.real_gid = gid->real,
+		.effective_uid = uid->effective,
+		.effective_gid = gid->effective,
+		.saved_uid = uid->saved,
+		.saved_gid = gid->saved,
+		.fs_uid = uid->fs,
+		.fs_gid = gid->fs,
+	};
+}
+
+static long pidfd_ioctl(struct file *file, struct task *task, unsigned request, struct uaddr argument)
+{
+	struct pidfd_description description = {0};
+	if (_IOC_TYPE(request) != PIDFD_IOCTL_TYPE || _IOC_NR(request) != PIDFD_IOCTL_GET_INFO ||
+	    _IOC_SIZE(request) < sizeof(description))
+		return -ENOTTY;
+	if (uaddr_is_null(argument))
+		return -EINVAL;
+	uint64_t wanted;
+	if (guest_get(task, argument, &wanted))
+		return -EFAULT;
+
+	const struct pidfd *pidfd = pidfd_of(file);
+	if (task_of(pidfd)) {
+		description = describe_task(task_of(pidfd));
+	} else if (wanted & PIDFD_HAS_EXIT) {
+		description.mask = PIDFD_HAS_EXIT;
+		description.exit_status =
+			pidfd->thread ? task_wait_status(pidfd->thread) : pidfd->process->exit_status;
+	} else {
+		return -ESRCH;
+	}
+	return guest_put(task, argument, &description);
+}
+
 static void pidfd_describe(struct file *file, struct buf *out)
 {
 	const struct task *task = task_of(pidfd_of(file));
@@ -52,6 +100,7 @@ static void pidfd_release(struct file *file)
 static const struct file_ops pidfd_ops = {
 	.kind = "pidfd",
 	.poll = pidfd_poll,
+	.ioctl = pidfd_ioctl,
 	.describe = pidfd_describe,
 	.release = pidfd_release,
 };

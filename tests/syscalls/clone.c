@@ -3,6 +3,7 @@
 #include <linux/futex.h>
 #include <linux/kcmp.h>
 #include <linux/sched.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -170,6 +171,30 @@ TEST(a_vfork_parent_outlives_its_killed_child)
 {
 	CHECK_KILLED(OK(clone(spin_until_the_alarm, STACK_TOP, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL)),
 	             SIGALRM);
+}
+
+static void *use_cpu_and_sleep(void *unused)
+{
+	struct timespec used = {0};
+	while (used.tv_nsec < 20000000)
+		OK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used));
+	shared_word = gettid();
+	pause();
+	return NULL;
+}
+
+TEST(a_thread_can_read_the_cpu_clock_of_another)
+{
+	pthread_t thread;
+	clockid_t clock;
+	CHECK_EQ(pthread_create(&thread, NULL, use_cpu_and_sleep, NULL), 0);
+	CHECK_EQ(pthread_getcpuclockid(thread, &clock), 0);
+	while (!shared_word)
+		sleep_ms(1);
+	wait_until_asleep(shared_word);
+	struct timespec used;
+	OK(clock_gettime(clock, &used));
+	CHECK(used.tv_sec || used.tv_nsec >= 10000000);
 }
 
 TEST(rlimit_nproc_binds_all_but_root)

@@ -6,6 +6,7 @@
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 #include <sys/user.h>
+#include <time.h>
 
 #include "tests/syscalls/signal_helpers.h"
 
@@ -159,6 +160,25 @@ TEST(stepping_through_a_hot_call_site_shows_the_original_code)
 	CHECK_EQ(registers_of(child).rip, (uintptr_t)three_steps + 7);
 	CHECK_EQ(registers_of(child).rax, child);
 	finish(child, 0);
+}
+
+TEST(stepping_goes_through_the_vdso_and_into_a_handler)
+{
+	catch_signal(SIGUSR1, 0);
+	struct timespec now;
+	OK(clock_gettime(CLOCK_MONOTONIC, &now));
+	pid_t child =
+		SPAWN_TRACED(0, clock_gettime(CLOCK_MONOTONIC, &now); three_steps(); _exit(caught.count));
+	while (registers_of(child).rip != (uintptr_t)three_steps)
+		resume(child, PTRACE_SINGLESTEP, SIGTRAP);
+	OK(kill(child, SIGUSR1));
+	resume(child, PTRACE_SINGLESTEP, SIGUSR1);
+	OK(ptrace(PTRACE_SINGLESTEP, child, 0, SIGUSR1));
+	CHECK_STOPS(child, SIGTRAP);
+	CHECK_EQ(registers_of(child).rip, record_signal);
+	while (registers_of(child).rip != (uintptr_t)three_steps)
+		resume(child, PTRACE_SINGLESTEP, SIGTRAP);
+	finish(child, 1);
 }
 
 TEST(vector_registers_can_be_read_and_written)

@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/prctl.h>
@@ -224,6 +225,29 @@ TEST(a_pidfd_follows_a_process_to_its_end)
 	CHECK_EQ(info.si_status, SIGTERM);
 	FAILS(pidfd_send_signal(watch.fd, 0, NULL, 0), ESRCH);
 	FAILS(pidfd_open(child, 0), ESRCH);
+}
+
+TEST(a_pidfd_tells_the_status_to_one_who_did_not_wait)
+{
+	enum { WANT_EXIT = 8 };
+	struct {
+		uint64_t mask, cgroup;
+		int32_t tid, pid, parent, ids[8], status;
+	} info = {.mask = WANT_EXIT};
+	pid_t child = SPAWN(pause());
+	int pidfd = OK(pidfd_open(child, 0));
+	if (ioctl(pidfd, _IOWR(0xff, 11, info), &info) < 0)
+		skip("the host is older than Linux 6.13");
+	CHECK_EQ(info.pid, child);
+	CHECK_EQ(info.parent, getpid());
+	CHECK(!(info.mask & WANT_EXIT));
+	OK(kill(child, SIGTERM));
+	CHECK_KILLED(child, SIGTERM);
+	FAILS(ioctl(pidfd, _IOWR(0xff, 11, info), &info), ESRCH);
+	info.mask = WANT_EXIT;
+	if (ioctl(pidfd, _IOWR(0xff, 11, info), &info) < 0)
+		skip("the host is older than Linux 6.15");
+	CHECK_EQ(info.status, SIGTERM);
 }
 
 TEST(a_folder_of_proc_serves_to_send_a_signal)
