@@ -61,6 +61,7 @@ enum {
 	TURN_POSTED = 0x100,
 	TURN_BLOCKED = 0x200, /* added by the Sentry: the answer will take long */
 	TURN_ASLEEP = 0x400,  /* added by the stub: wake me */
+	TURN_OVERDUE = 0x800, /* added by the stub: I spun, and the poller never came */
 };
 
 enum slot_event {
@@ -109,6 +110,7 @@ struct slot {
 	struct slot_line line;
 	struct regs regs;
 	volatile uint32_t kicked; /* the stub's own note of a kick that came while the stub was running */
+	uint32_t yields_to_skip;  /* also the stub's own */
 	uint32_t prefetch_limit;
 	uint32_t order_count;
 	uint64_t ticket;     /* for the child of a clone order */

@@ -21,6 +21,9 @@ enum {
 /* A poller gives up after this long without a call, and is called in when calls come closer together. */
 #define POLL_PATIENCE_NS (100 * NS_PER_US)
 
+/* A poller that the host keeps off its core only makes stubs spin in vain, so there is none for a while. */
+#define POLL_BAN_NS (50 * NS_PER_MS)
+
 struct station {
 	_Atomic uint32_t *bell; /* NULL at the events station */
 	int cpu;                /* -1 where workers roam */
@@ -54,6 +57,7 @@ static struct list chores;
 static struct worker *poller;
 static bool poller_reads_slots;  /* without the lock, so no slot may be unmapped */
 static atomic_bool poller_stale; /* its list of slots is out of date */
+static int64_t no_poller_until;
 static int64_t last_rung_call;
 static unsigned close_calls;
 
@@ -151,6 +155,13 @@ static bool has_posted(struct slot_line *line)
 	return atomic_load_explicit(&line->turn, memory_order_acquire) & TURN_POSTED;
 }
 
+/* A stub that is spinning sees this, and rings. */
+static void dismiss_poller(void)
+{
+	poller = NULL;
+	publish(&published->poller, 0);
+}
+
 static void collect_posts(struct worker *worker)
 {
 	list_for_each(awaited, &awaited_stubs, struct awaited, link) {
@@ -159,13 +170,20 @@ static void collect_posts(struct worker *worker)
 		awaited->cpu = *(volatile uint16_t *)&awaited->line->post.cpu;
 		if (worker != poller && worker->station == &general_station)
 			staff_cpu(awaited->cpu);
+		if ((awaited->line->turn & TURN_OVERDUE) && poller && !poller->away_with) {
+			no_poller_until = sched_now() + POLL_BAN_NS;
+			publish(&published->poller, 0);
+		}
 		worker_stop_awaiting(awaited);
 	}
 }
 
 static bool is_core_spare(void)
 {
-	return may_poll && awaited_stubs.count > 0 && awaited_stubs.count < MIN(cpu_count, POLLED_MAX);
+	if (no_poller_until && sched_now() >= no_poller_until)
+		no_poller_until = 0;
+	return may_poll && !no_poller_until && awaited_stubs.count > 0 &&
+	       awaited_stubs.count < MIN(cpu_count, POLLED_MAX);
 }
 
 /* Polling pays only for calls that come close together. The host finds the poller an idle core. */
@@ -231,13 +249,6 @@ static bool poll_slots(struct worker *worker)
 	lock_kernel();
 	poller_reads_slots = false;
 	return busy;
-}
-
-/* A stub that is spinning sees this, and rings. */
-static void dismiss_poller(void)
-{
-	poller = NULL;
-	publish(&published->poller, 0);
 }
 
 static void alert_poller(void)

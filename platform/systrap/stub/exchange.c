@@ -7,6 +7,8 @@
 enum {
 	SPIN_CYCLES = 400000,      /* outlasts a Gofer request, and is short beside a time slice */
 	RING_AGAIN_NS = 100000000, /* only a guest that tampers with the bells can make this run out */
+	SLOW_YIELD_CYCLES = 2000000,
+	YIELDS_SKIPPED = 1000,
 	CPU_NUMBER_SEGMENT = 0x7b, /* Linux keeps the CPU's number in this segment's limit */
 	CPU_NUMBER_MASK = 0xfff,
 };
@@ -26,6 +28,11 @@ static uint32_t turn_of(struct slot *slot)
 	return atomic_load_explicit(&slot->line.turn, memory_order_acquire);
 }
 
+static bool is_unanswered(struct slot *slot)
+{
+	return (turn_of(slot) & (TURN_POSTED | TURN_BLOCKED)) == TURN_POSTED;
+}
+
 static bool is_polled_from_another_cpu(unsigned cpu)
 {
 	uint32_t poller = atomic_load_explicit(&PUBLISHED->poller, memory_order_relaxed);
@@ -40,10 +47,11 @@ static void spin(struct slot *slot, unsigned cpu)
 		if (spins % 64)
 			continue;
 		uint64_t now = __builtin_ia32_rdtsc();
+		uint32_t posted = TURN_POSTED;
 		if (!deadline)
 			deadline = now + SPIN_CYCLES;
 		else if (now > deadline)
-			return;
+			atomic_compare_exchange_strong(&slot->line.turn, &posted, TURN_POSTED | TURN_OVERDUE);
 	}
 }
 
@@ -51,6 +59,22 @@ static void ring(_Atomic uint32_t *bell)
 {
 	atomic_fetch_add(bell, BELL_RING);
 	host_syscall(futex, (uint64_t)bell, FUTEX_WAKE, 1);
+}
+
+/*
+ * A thread that sleeps may be woken on an idle CPU, which is slow, while one that yields stays where it is.
+ * But a yield gives a whole time slice to any other program that wants this CPU, so one slow yield ends them.
+ */
+static void yield_to_worker(struct slot *slot)
+{
+	if (slot->yields_to_skip) {
+		slot->yields_to_skip--;
+	} else if (atomic_load_explicit(&PUBLISHED->cores_suffice, memory_order_relaxed)) {
+		uint64_t start = __builtin_ia32_rdtsc();
+		host_syscall(sched_yield, 0);
+		if (__builtin_ia32_rdtsc() - start > SLOW_YIELD_CYCLES)
+			slot->yields_to_skip = YIELDS_SKIPPED;
+	}
 }
 
 /* Waking a worker on this CPU costs a tenth of waking an idle one. */
@@ -62,11 +86,8 @@ static void call_worker(struct slot *slot, unsigned cpu)
 		return;
 	}
 	ring(bell);
-	/* A thread that sleeps may be woken on an idle CPU. One that yields stays, but loses its place in
-	 * line. */
-	if (turn_of(slot) == TURN_POSTED &&
-	    atomic_load_explicit(&PUBLISHED->cores_suffice, memory_order_relaxed))
-		host_syscall(sched_yield, 0);
+	if (turn_of(slot) == TURN_POSTED)
+		yield_to_worker(slot);
 }
 
 static uint32_t sleep_until_command(struct slot *slot)
@@ -78,7 +99,7 @@ static uint32_t sleep_until_command(struct slot *slot)
 			continue;
 		uint64_t timeout = turn & TURN_BLOCKED ? 0 : (uint64_t)&ring_again;
 		host_syscall(futex, (uint64_t)&slot->line.turn, FUTEX_WAIT, turn | TURN_ASLEEP, timeout);
-		if (turn_of(slot) == (TURN_POSTED | TURN_ASLEEP))
+		if (is_unanswered(slot))
 			ring(&BELLS->general);
 	}
 	return turn;
@@ -90,7 +111,7 @@ uint32_t stub_exchange(struct slot *slot)
 	slot->line.post.cpu = cpu;
 	atomic_store_explicit(&slot->line.turn, TURN_POSTED, memory_order_release);
 	spin(slot, cpu);
-	if (turn_of(slot) == TURN_POSTED)
+	if (is_unanswered(slot))
 		call_worker(slot, cpu);
 	return sleep_until_command(slot);
 }
