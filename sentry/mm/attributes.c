@@ -1,4 +1,4 @@
-/* Changes to mappings that stay where they are: protection, advice, locking and syncing. */
+/* Changes to mappings that stay where they are: protection, advice, seals, locking and syncing. */
 #include <sys/mman.h>
 
 #include "sentry/identity/creds.h"
@@ -7,7 +7,7 @@
 #include "sentry/system/rlimits.h"
 #include "sentry/task/task.h"
 
-enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC, KEEP_PROTECTION = -1 };
+enum { KEEP_PROTECTION = -1 };
 
 struct change {
 	struct order order;
@@ -42,6 +42,8 @@ static int apply(struct task *task, const struct change *change)
 static int check_protection(const struct task *task, const struct region *region, uint64_t size,
                             int protection)
 {
+	if (region->flags & REGION_SEALED)
+		return -EPERM;
 	if (((protection & PROT_WRITE) && !(region->flags & REGION_MAY_WRITE)) ||
 	    ((protection & PROT_EXEC) && !(region->flags & REGION_MAY_EXECUTE)))
 		return -EACCES;
@@ -119,6 +121,18 @@ static int change_for_advice(int advice, struct change *change)
 	}
 }
 
+/* A seal protects anonymous memory that the process could not have cleared by writing to it. */
+static bool would_break_seal(const struct mm *mm, struct range range, int advice)
+{
+	bool discards = advice == MADV_DONTNEED || advice == MADV_FREE || advice == MADV_REMOVE ||
+	                advice == MADV_DONTFORK || advice == MADV_WIPEONFORK;
+	regions_for_each(region, mm, range)
+		if (discards && (region->flags & REGION_SEALED) && !region->file &&
+		    !(region->protection & PROT_WRITE))
+			return true;
+	return false;
+}
+
 int mm_advise(struct task *task, struct range range, int advice)
 {
 	struct range inside = {MIN(range.start, GUEST_ADDRESS_END), MIN(range.end, GUEST_ADDRESS_END)};
@@ -131,6 +145,8 @@ int mm_advise(struct task *task, struct range range, int advice)
 	int hole = regions_covered_to(task->mm, range) < range.end ? -ENOMEM : 0;
 	if (!for_host || !range_size(inside))
 		return hole;
+	if (would_break_seal(task->mm, inside, advice))
+		return -EPERM;
 	if (advice == MADV_DONTNEED)
 		patch_undo(task->mm, task->context, inside.start, inside.end);
 	if (!change.set && !change.clear) {
@@ -140,6 +156,18 @@ int mm_advise(struct task *task, struct range range, int advice)
 	change.order.length = regions_covered_to(task->mm, inside) - inside.start;
 	int result = apply(task, &change);
 	return result < 0 ? result : hole;
+}
+
+int mm_seal(struct task *task, struct range range)
+{
+	struct mm *mm = task->mm;
+	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
+	int result = regions_covered_to(mm, range) < range.end ? -ENOMEM : regions_isolate(mm, range);
+	if (result == 0)
+		regions_for_each(region, mm, range)
+			region_change(mm, region, region->protection, region->flags | REGION_SEALED);
+	regions_merge(mm, range);
+	return result;
 }
 
 int mm_sync(struct task *task, struct range range, int flags)

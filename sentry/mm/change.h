@@ -1,12 +1,18 @@
 /* The changes that a task can make to its address space, beyond mm_map and mm_unmap. Each can wait. */
 #pragma once
 
+#include <sys/mman.h>
+
 #include "sentry/mm/regions.h"
+
+#define ANY_ACCESS (PROT_READ | PROT_WRITE | PROT_EXEC)
 
 /* Each is the syscall of that name, whose flags the handler has checked. */
 must_check long mm_brk(struct task *task, uint64_t end);
 must_check int mm_protect(struct task *task, struct range range, int protection);
 must_check int mm_advise(struct task *task, struct range range, int advice);
+must_check int mm_seal(struct task *task, struct range range);
+must_check int mm_remap_file_pages(struct task *task, struct range range, uint64_t offset);
 must_check int mm_sync(struct task *task, struct range range, int flags);
 
 /* `flags` are the lock flags that the regions should have: none, for munlock. */

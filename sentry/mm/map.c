@@ -1,5 +1,4 @@
-/* Adding and removing mappings: mmap, munmap, brk, and stacks that grow. */
-#include <signal.h>
+/* Adding and removing mappings: where they go, what backs them, and the limits on them. */
 #include <sys/mman.h>
 
 #include "sentry/mm/change.h"
@@ -10,10 +9,8 @@
 #include "sentry/vfs/path.h"
 
 #define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
-#define STACK_GUARD_BYTES (256 * PAGE_BYTES)
-#define STACK_GROWTH_BYTES (UINT64_C(1) << 20)
 
-enum { ANY_ACCESS = PROT_READ | PROT_WRITE | PROT_EXEC, LOAD_BATCH = 16 };
+enum { LOAD_BATCH = 16 };
 
 /* A mapping that is ready to be made. */
 struct plan {
@@ -65,7 +62,7 @@ static long place(const struct mm *mm, const struct mapping *mapping, uint64_t s
 	if ((mapping->flags & MAP_FIXED_NOREPLACE) &&
 	    !regions_are_free(mm, (struct range){start, start + size}))
 		return -EEXIST;
-	return (long)start;
+	return regions_are_sealed(mm, (struct range){start, start + size}) ? -EPERM : (long)start;
 }
 
 static int back_with_file(struct region *region, struct host_file **backing)
@@ -98,40 +95,48 @@ static int back_with_file(struct region *region, struct host_file **backing)
 	return result;
 }
 
+/* `wanted` borrows its file or memory. `host_flags` are MAP_ flags that the host should see. */
+static int plan_region(struct region *wanted, int host_flags, struct plan *plan)
+{
+	bool shared = wanted->flags & REGION_SHARED;
+	plan->order = order_on(region_range(wanted), ORDER_MAP);
+	plan->order.file = wanted->memory ? host_file_get(wanted->memory) : NULL;
+	int result = wanted->file && !wanted->memory ? back_with_file(wanted, &plan->order.file) : 0;
+	if (result < 0)
+		return result;
+	if (!plan->order.file)
+		wanted->offset = 0;
+	if (!plan->order.file && shared) {
+		if (wanted->flags & REGION_GROWS_DOWN)
+			return -EINVAL;
+		if (host_file_create_memory(plan->order.length, &plan->order.file) < 0)
+			return -ENOMEM;
+		wanted->memory = plan->order.file;
+	}
+	plan->order.protection = wanted->protection;
+	plan->order.flags = (shared ? MAP_SHARED : MAP_PRIVATE) | host_flags;
+	plan->order.offset = wanted->offset;
+	plan->region = region_copy(wanted);
+	return plan->region ? 0 : -ENOMEM;
+}
+
 static int plan_mapping(const struct mapping *mapping, struct range range, unsigned extra_flags,
                         struct plan *plan)
 {
-	bool shared = (mapping->flags & MAP_TYPE) != MAP_PRIVATE;
 	struct region region = {
 		.start = range.start,
 		.end = range.end,
 		.protection = mapping->protection & ANY_ACCESS,
-		.flags = REGION_MAY_WRITE | REGION_MAY_EXECUTE | mapping->role | extra_flags |
-	                 (shared ? REGION_SHARED : 0) |
-	                 (mapping->flags & MAP_GROWSDOWN ? REGION_GROWS_DOWN : 0),
+		.flags = REGION_MAY_WRITE | REGION_MAY_EXECUTE | mapping->role | extra_flags,
 		.file = mapping->file,
-		.offset = mapping->file ? mapping->offset : 0,
+		.offset = mapping->offset,
 	};
-	plan->order = order_on(range, ORDER_MAP);
-	int result = region.file ? back_with_file(&region, &plan->order.file) : 0;
-	if (result < 0)
-		return result;
-	if (!plan->order.file)
-		region.offset = 0;
-	if (!plan->order.file && shared) {
-		if (region.flags & REGION_GROWS_DOWN)
-			return -EINVAL;
-		if (host_file_create_memory(range_size(range), &plan->order.file) < 0)
-			return -ENOMEM;
-		region.memory = plan->order.file;
-	}
-	plan->order.protection = region.protection;
-	plan->order.flags = (shared ? MAP_SHARED : MAP_PRIVATE) |
-	                    (mapping->flags & (MAP_NORESERVE | MAP_STACK)) |
-	                    (mapping->flags & MAP_NONBLOCK ? 0 : mapping->flags & MAP_POPULATE);
-	plan->order.offset = region.offset;
-	plan->region = region_copy(&region);
-	return plan->region ? 0 : -ENOMEM;
+	if ((mapping->flags & MAP_TYPE) != MAP_PRIVATE)
+		region.flags |= REGION_SHARED;
+	if (mapping->flags & MAP_GROWSDOWN)
+		region.flags |= REGION_GROWS_DOWN;
+	int host_flags = MAP_NORESERVE | MAP_STACK | (mapping->flags & MAP_NONBLOCK ? 0 : MAP_POPULATE);
+	return plan_region(&region, mapping->flags & host_flags, plan);
 }
 
 void forget_range(struct mm *mm, struct range range)
@@ -146,6 +151,24 @@ static void record(struct mm *mm, struct plan *plan)
 	forget_range(mm, range);
 	regions_insert(mm, take(plan->region));
 	regions_merge(mm, range);
+}
+
+static int carry_out(struct task *task, struct plan *plan)
+{
+	struct range range = region_range(plan->region);
+	unsigned lock_flags = plan->region->flags & REGION_LOCK_FLAGS;
+	int result = regions_isolate(task->mm, range);
+	if (result == 0)
+		result = context_order(task->context, &plan->order, 1);
+	if (result < 0)
+		return result;
+	record(task->mm, plan);
+	if (lock_flags) {
+		struct order lock = lock_order(range, lock_flags);
+		ignore_result(
+			context_order(task->context, &lock, 1)); /* Linux's mmap hides this failure too */
+	}
+	return 0;
 }
 
 static bool exceeds(uint64_t used, uint64_t more, uint64_t limit)
@@ -193,18 +216,8 @@ long map_locked(struct task *task, const struct mapping *mapping)
 		result = check_growth(task, unmapped_bytes_in(mm, range), plan.region->protection,
 		                      plan.region->flags);
 	if (result == 0)
-		result = regions_isolate(mm, range);
-	if (result == 0)
-		result = context_order(task->context, &plan.order, 1);
-	if (result < 0)
-		return result;
-	record(mm, &plan);
-	if (lock_flags) {
-		struct order lock = lock_order(range, lock_flags);
-		ignore_result(
-			context_order(task->context, &lock, 1)); /* on Linux, too, mmap hides this failure */
-	}
-	return start;
+		result = carry_out(task, &plan);
+	return result < 0 ? result : start;
 }
 
 long mm_map(struct task *task, const struct mapping *mapping)
@@ -247,6 +260,8 @@ int unmap_locked(struct task *task, struct range range)
 	range.end = MIN(range.end, GUEST_ADDRESS_END);
 	if (range.start >= range.end || regions_are_free(task->mm, range))
 		return 0;
+	if (regions_are_sealed(task->mm, range))
+		return -EPERM;
 	struct order unmap = order_on(range, ORDER_UNMAP);
 	int result = regions_isolate(task->mm, range);
 	if (result == 0)
@@ -264,65 +279,24 @@ int mm_unmap(struct task *task, struct uaddr start, uint64_t length)
 	return unmap_locked(task, (struct range){start.raw, start.raw + align_up(length, PAGE_BYTES)});
 }
 
-static long grow_heap(struct task *task, struct range added)
-{
-	/* Linux keeps a page between the heap and whatever lies above it. */
-	if (!regions_are_free(task->mm, (struct range){added.start, added.end + PAGE_BYTES}))
-		return -ENOMEM;
-	return map_locked(task, &(struct mapping){
-					.address = uaddr_at(added.start),
-					.length = range_size(added),
-					.protection = PROT_READ | PROT_WRITE,
-					.flags = MAP_PRIVATE | MAP_FIXED,
-					.role = REGION_HEAP,
-				});
-}
-
-long mm_brk(struct task *task, uint64_t end)
+int mm_remap_file_pages(struct task *task, struct range range, uint64_t offset)
 {
 	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
-	struct mm_layout *layout = &task->mm->layout;
-	if (end < layout->heap_start || end >= GUEST_ADDRESS_END)
-		return (long)layout->heap_end;
-	uint64_t old_top = align_up(layout->heap_end, PAGE_BYTES);
-	uint64_t new_top = align_up(end, PAGE_BYTES);
-	long result = new_top > old_top ? grow_heap(task, (struct range){old_top, new_top})
-	                                : unmap_locked(task, (struct range){new_top, old_top});
-	if (result >= 0)
-		layout->heap_end = end;
-	return (long)layout->heap_end;
-}
+	const struct region *first = mm_region_at(task->mm, range.start);
+	if (!first || !(first->flags & REGION_SHARED) || regions_covered_to(task->mm, range) < range.end)
+		return -EINVAL;
+	regions_for_each(region, task->mm, range)
+		if (region->file != first->file || region->memory != first->memory ||
+		    region->flags != first->flags)
+			return -EINVAL;
+	if (first->flags & REGION_SEALED)
+		return -EPERM;
 
-static bool grow_stack(struct task *task, uint64_t address)
-{
-	struct mm *mm = task->mm;
-	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
-	const struct region *stack = mm_region_from(mm, address);
-	if (!stack || !(stack->flags & REGION_GROWS_DOWN))
-		return false;
-	if (stack->start <= address) /* another thread has grown it */
-		return true;
-	uint64_t limit = align_down(task_rlimit(task, RLIMIT_STACK), PAGE_BYTES);
-	uint64_t floor =
-		MAX(stack->start - stack->gap + STACK_GUARD_BYTES, stack->end - MIN(limit, stack->end));
-	if (address < floor)
-		return false;
-	uint64_t start = MAX(
-		floor, align_down(address, stack->flags & REGION_STACK ? STACK_GROWTH_BYTES : PAGE_BYTES));
-	return map_locked(task, &(struct mapping){
-					.address = uaddr_at(start),
-					.length = stack->start - start,
-					.protection = stack->protection,
-					.flags = MAP_PRIVATE | MAP_FIXED | MAP_GROWSDOWN | MAP_STACK |
-	                                         MAP_NORESERVE,
-					.role = stack->flags & REGION_STACK,
-				}) >= 0;
-}
-
-bool mm_handle_fault(struct task *task, const struct stop *stop)
-{
-	if (stop->fault.signal == SIGILL)
-		return patch_handle_trap(task);
-	return stop->fault.signal == SIGSEGV && stop->fault.code == SEGV_MAPERR &&
-	       grow_stack(task, stop->fault.address);
+	struct region moved = *first;
+	moved.start = range.start;
+	moved.end = range.end;
+	moved.offset = offset;
+	__attribute__((cleanup(plan_release))) struct plan plan = {0};
+	int result = plan_region(&moved, 0, &plan);
+	return result < 0 ? result : carry_out(task, &plan);
 }

@@ -27,6 +27,7 @@ struct region {
 		REGION_LOCKED = 1 << 8,
 		REGION_TRAMPOLINES = 1 << 9,
 		REGION_LOCK_ON_FAULT = 1 << 10,
+		REGION_SEALED = 1 << 11,
 	} flags;
 	struct file *file;        /* what the guest mapped, or NULL for anonymous memory */
 	struct host_file *memory; /* holds anonymous memory that is shared */

@@ -204,6 +204,14 @@ bool regions_are_free(const struct mm *mm, struct range range)
 	return !region || region->start >= range.end;
 }
 
+bool regions_are_sealed(const struct mm *mm, struct range range)
+{
+	regions_for_each(region, mm, range)
+		if (region->flags & REGION_SEALED)
+			return true;
+	return false;
+}
+
 uint64_t regions_covered_to(const struct mm *mm, struct range range)
 {
 	uint64_t covered = range.start;

@@ -58,6 +58,9 @@ void regions_merge(struct mm *mm, struct range range);
 
 bool regions_are_free(const struct mm *mm, struct range range);
 
+/* Whether mseal has frozen any part of the range. */
+bool regions_are_sealed(const struct mm *mm, struct range range);
+
 /* Where the first hole in the range begins, or its end if there is none. */
 uint64_t regions_covered_to(const struct mm *mm, struct range range);
 

@@ -91,6 +91,10 @@ long mm_remap(struct task *task, const struct remapping *given)
 	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
 	if (!mm_region_at(task->mm, request.old.start))
 		return -EFAULT;
+	struct range target = {request.new_start, request.new_start + request.new_size};
+	if (regions_are_sealed(task->mm, request.old) ||
+	    ((request.flags & MREMAP_FIXED) && regions_are_sealed(task->mm, target)))
+		return -EPERM;
 	if (request.new_size <= range_size(request.old)) {
 		request.old.end = request.old.start + request.new_size;
 		int result = unmap_locked(task, (struct range){request.old.end, given->old.end});

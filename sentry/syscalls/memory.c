@@ -95,6 +95,27 @@ long sys_madvise(struct task *task, struct uaddr start, size_t length, int advic
 	return mm_advise(task, range, advice);
 }
 
+long sys_mseal(struct task *task, struct uaddr start, size_t length, uint64_t flags)
+{
+	struct range range;
+	if (flags || start.raw % PAGE_BYTES || !read_range(start, length, &range))
+		return -EINVAL;
+	return length ? mm_seal(task, range) : 0;
+}
+
+long sys_remap_file_pages(struct task *task, struct uaddr start, size_t length, uint64_t protection,
+                          uint64_t page, uint64_t flags)
+{
+	struct range range;
+	uint64_t offset;
+	length = align_down(length, PAGE_BYTES);
+	if (protection || !length ||
+	    !read_range(uaddr_at(align_down(start.raw, PAGE_BYTES)), length, &range) ||
+	    !checked_mul(page, PAGE_BYTES, &offset))
+		return -EINVAL;
+	return mm_remap_file_pages(task, range, offset);
+}
+
 long sys_msync(struct task *task, struct uaddr start, size_t length, int flags)
 {
 	struct range range;

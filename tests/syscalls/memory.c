@@ -172,6 +172,30 @@ TEST(dontneed_zeroes_and_mincore_sees_it)
 	FAILS(mincore(pages, PAGES(2), resident), ENOMEM);
 }
 
+TEST(sealed_memory_stays_as_it_is)
+{
+	enum { MSEAL = 462 };
+	char *pages = map_pages(2);
+	OK(mprotect(pages, TEST_PAGE, PROT_READ));
+	if (syscall(MSEAL, pages, TEST_PAGE, 0) < 0 && errno == ENOSYS)
+		skip("this Linux has no mseal");
+	FAILS(munmap(pages, PAGES(2)), EPERM);
+	FAILS(mprotect(pages, TEST_PAGE, RW), EPERM);
+	FAILS(mmap(pages, TEST_PAGE, RW, ANONYMOUS | MAP_FIXED, -1, 0), EPERM);
+	FAILS(mremap(pages, TEST_PAGE, PAGES(9), MREMAP_MAYMOVE), EPERM);
+	FAILS(madvise(pages, TEST_PAGE, MADV_DONTNEED), EPERM);
+	OK(munmap(pages + TEST_PAGE, TEST_PAGE));
+}
+
+TEST(remap_file_pages_shows_another_page)
+{
+	volatile char *shared = OK(mmap(NULL, PAGES(2), RW, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+	shared[TEST_PAGE] = 'b';
+	OK(remap_file_pages((void *)shared, TEST_PAGE, 0, 1, 0));
+	CHECK_EQ(shared[0], 'b');
+	FAILS(remap_file_pages(map_pages(1), TEST_PAGE, 0, 0, 0), EINVAL);
+}
+
 TEST(brk_grows_and_shrinks)
 {
 	char *start = (char *)syscall(SYS_brk, 0);
