@@ -112,6 +112,10 @@ void context_reprieve(struct context *context);
 /* Says that the stop will be long: the guest sleeps, queued writes are made, and prefetches are dropped. */
 void context_will_block(struct context *context);
 
+/* As sched_park, for the fiber that drives the context, but the loss of its space wakes it too. */
+void context_park(struct context *context);
+bool context_is_lost(const struct context *context);
+
 /* Sets rax. This alone is much cheaper than context_regs. */
 void context_set_result(struct context *context, uint64_t result);
 

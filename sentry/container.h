@@ -24,7 +24,8 @@ struct container {
 
 	unsigned cpu_count;    /* the guest's CPUs are 0 to cpu_count - 1 */
 	uint64_t memory_bytes; /* the limit, or the host's memory */
-	unsigned task_limit;   /* threads and processes together */
+	uint64_t host_memory_bytes;
+	unsigned task_limit; /* threads and processes together */
 	bool memory_is_limited;
 	struct {
 		uint64_t used, cached;

@@ -198,6 +198,18 @@ void context_will_block(struct context *context)
 	atomic_fetch_or(&context->slot->line.turn, TURN_BLOCKED);
 }
 
+void context_park(struct context *context)
+{
+	context->parked_driver = sched_current();
+	sched_park();
+	context->parked_driver = NULL;
+}
+
+bool context_is_lost(const struct context *context)
+{
+	return context->space->lost;
+}
+
 void context_set_result(struct context *context, uint64_t result)
 {
 	context->result = context->regs.rax = result;

@@ -53,8 +53,11 @@ void space_lose(struct space *space)
 	if (!space->lost && tree_is_linked(&space->by_pid))
 		kill(space->pid, SIGKILL);
 	space->lost = true;
-	list_for_each(context, &space->contexts, struct context, in_space)
+	list_for_each(context, &space->contexts, struct context, in_space) {
 		worker_stop_awaiting(&context->awaited);
+		if (context->parked_driver)
+			sched_wake(context->parked_driver);
+	}
 }
 
 void space_destroy(struct space *space)

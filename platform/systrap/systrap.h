@@ -31,6 +31,7 @@ struct context {
 	struct list_link in_space;
 	struct list_link unused; /* in `parked` or `retired` */
 	struct awaited awaited;
+	struct fiber *parked_driver;
 	struct warrant warrant;
 	int tid;
 	struct timer deadline;
