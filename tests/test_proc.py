@@ -61,3 +61,9 @@ def test_a_tunable_changes_inside_the_sandbox(glacis: Runtime, make_bundle: Call
     bundle = make_bundle("bash", "-c", script)
     bundle.config["linux"]["readonlyPaths"] = []
     assert glacis.run(bundle) == Result(0, "renamed\nrefused\n", "")
+
+
+def test_the_kernels_options_unpack(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    result = glacis.run(make_bundle("zcat", "/proc/config.gz"))
+    assert (result.status, result.stderr) == (0, "")
+    assert {"CONFIG_EPOLL=y", "# CONFIG_IO_URING is not set"} <= set(result.stdout.splitlines())

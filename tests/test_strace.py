@@ -9,7 +9,7 @@ from rig.bundle import Bundle
 from rig.runtime import Runtime, temporary_bundle
 
 PROGRAM = r"""
-import contextlib, ctypes, os, select, signal, socket, time
+import contextlib, ctypes, os, select, signal, socket
 syscall = ctypes.CDLL(None).syscall
 os.chdir("/tmp")
 
@@ -30,6 +30,8 @@ for name in ("missing", "\n[1] forged() = 0\033[2J"):
 with contextlib.suppress(OSError):
     socket.socket(socket.AF_UNIX).connect("\0nobody")
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1, signal.SIGTERM])
+signal.signal(signal.SIGUSR2, lambda *_: None)
+os.kill(1, signal.SIGUSR2)
 syscall(21, 8, 0x7000)
 syscall(1000, 1, 2, 3, 4, 5, 6)
 
@@ -63,6 +65,7 @@ def trace(glacis: Runtime, image: Path) -> list[str]:
     '[1] access(0x8, 0x7000) = -1 EINVAL (Invalid argument)',
     '[1] wait4(2, {exited 7}, 0, NULL) = 2',
     '[2] exit_group(7) = ?',
+    '[1] --- SIGUSR2, code 0, from 1 ---',
 ])
 def test_shows_the_call(trace: list[str], expected: str) -> None:
     assert expected in trace
@@ -78,9 +81,9 @@ def test_shows_a_call_like(trace: list[str], pattern: str) -> None:
     assert any(re.fullmatch(pattern, line) for line in trace)
 
 
-def test_each_line_is_one_printable_call(trace: list[str]) -> None:
+def test_each_line_is_one_printable_event(trace: list[str]) -> None:
     for line in trace:
-        assert re.fullmatch(r"\[\d+\] \w+\([ -~]*\) (= [ -~]+|\.\.\.)", line)
+        assert re.fullmatch(r"\[\d+\] (\w+\([ -~]*\) (= [ -~]+|\.\.\.)|--- SIG[ -~]+ ---)", line)
         assert not line.startswith("[1] forged")
 
 

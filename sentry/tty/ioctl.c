@@ -197,7 +197,7 @@ static int control_flow(const struct request *request)
 
 static int inject_key(const struct request *request)
 {
-	if (request->opened->is_master || (tty_of_process(request->task->process) != request->tty &&
+	if (request->opened->is_master || (!tty_controls(request->tty, request->task->process) &&
 	                                   !creds_capable(request->task->creds, CAP_SYS_ADMIN)))
 		return -EPERM;
 	uint8_t key;
@@ -244,7 +244,7 @@ static int serve_queues(const struct request *request)
 static int serve_session(const struct request *request)
 {
 	struct tty *tty = request->tty;
-	bool may_ask = request->opened->is_master || tty_of_process(request->task->process) == tty;
+	bool may_ask = request->opened->is_master || tty_controls(tty, request->task->process);
 	switch (request->number) {
 	case TIOCSCTTY:
 		return tty_claim(request->opened, request->task, (int)request->argument.raw == 1);

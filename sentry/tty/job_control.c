@@ -12,6 +12,11 @@ struct tty *tty_of_process(const struct process *process)
 	return process->group->session->tty;
 }
 
+bool tty_controls(const struct tty *tty, const struct process *process)
+{
+	return tty->session && tty_of_process(process) == tty;
+}
+
 uint32_t tty_device_of(const struct process *process)
 {
 	const struct tty *tty = tty_of_process(process);
@@ -33,7 +38,7 @@ void tty_signal_foreground(struct tty *tty, int signal)
 int tty_require_foreground(struct tty *tty, struct task *task, int signal)
 {
 	struct process *process = task->process;
-	if (tty_of_process(process) != tty || process->group == tty->foreground)
+	if (!tty_controls(tty, process) || process->group == tty->foreground)
 		return 0;
 	if (signal_is_blocked(task, signal) || signal_is_ignored(process, signal))
 		return signal == SIGTTIN ? -EIO : 0;
@@ -74,7 +79,7 @@ void tty_offer(struct tty *tty, struct process *process)
 int tty_claim(struct tty_file *opened, struct task *task, bool steal)
 {
 	struct tty *tty = opened->tty;
-	if (process_leads_session(task->process) && tty_of_process(task->process) == tty)
+	if (process_leads_session(task->process) && tty_controls(tty, task->process))
 		return 0;
 
 	bool privileged = creds_capable(task->creds, CAP_SYS_ADMIN);
@@ -89,7 +94,7 @@ int tty_claim(struct tty_file *opened, struct task *task, bool steal)
 
 int tty_give_up(struct tty *tty, struct process *process)
 {
-	if (tty_of_process(process) != tty)
+	if (!tty_controls(tty, process))
 		return -ENOTTY;
 	if (!process_leads_session(process)) {
 		process->without_terminal = true;
@@ -121,7 +126,7 @@ int tty_set_foreground(struct tty *tty, struct task *task, struct uaddr group_id
 		return -EFAULT;
 	if (id < 0)
 		return -EINVAL;
-	if (tty_of_process(task->process) != tty)
+	if (!tty_controls(tty, task->process))
 		return -ENOTTY;
 
 	struct process_group *group = group_named_by(task->container, id);

@@ -6,6 +6,7 @@
 
 /* The controlling terminal, or NULL. Takes NULL. */
 struct tty *tty_of_process(const struct process *process);
+bool tty_controls(const struct tty *tty, const struct process *process);
 
 /*
  * Lets a task of the foreground go on. One of the background gets -ERESTARTSYS, after its group was sent

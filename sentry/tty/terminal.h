@@ -72,4 +72,4 @@ void tty_hang_up(struct tty *tty);
 void tty_set_size(struct tty *tty, const struct abi_winsize *size);
 
 /* file_ops.ioctl. */
-long tty_ioctl(struct file *file, struct task *task, unsigned request, struct uaddr argument);
+long tty_ioctl(struct file *file, struct task *task, unsigned number, struct uaddr argument);

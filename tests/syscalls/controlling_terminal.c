@@ -214,7 +214,16 @@ TEST(closing_the_master_signals_the_leader)
 	FAILS(open("/dev/tty", O_RDWR), ENXIO);
 }
 
-/* Starts a session with a job in the foreground, and returns once that job has been sent SIGHUP. */
+static void lead_session_with_job(struct terminal terminal, int report)
+{
+	OK(close(terminal.master));
+	OK(setsid());
+	OK(ioctl(terminal.slave, TIOCSCTTY, 0));
+	pid_t job = SPAWN_JOB(CHECK_EQ(next_signal(), SIGHUP); send_text(report, "job"));
+	OK(tcsetpgrp(terminal.slave, job));
+	send_text(report, "ready");
+}
+
 static void check_job_is_hung_up(bool master_closes_first)
 {
 	int report[2];
@@ -222,12 +231,7 @@ static void check_job_is_hung_up(bool master_closes_first)
 	block_signal(SIGHUP);
 	struct terminal terminal = open_terminal();
 	pid_t leader = SPAWN({
-		OK(close(terminal.master));
-		OK(setsid());
-		OK(ioctl(terminal.slave, TIOCSCTTY, 0));
-		OK(tcsetpgrp(terminal.slave,
-		             SPAWN_JOB(CHECK_EQ(next_signal(), SIGHUP); send_text(report[1], "job"))));
-		send_text(report[1], "ready");
+		lead_session_with_job(terminal, report[1]);
 		if (master_closes_first)
 			CHECK_EQ(next_signal(), SIGHUP);
 	});

@@ -1,6 +1,7 @@
 /* /proc/PID: what it shows of a process, and to whom. */
 #include <dirent.h>
 #include <limits.h>
+#include <linux/nsfs.h>
 #include <pthread.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 #include <sys/resource.h>
 #include <sys/sysmacros.h>
 
+#include "sentry/abi/procmap.h"
 #include "tests/syscalls/terminal.h"
 
 enum stat_field {
@@ -268,6 +270,31 @@ FILE_TEST(maps)
 	CHECK_CONTAINS(read_file("/proc/self/smaps"), format("%sSize:                  4 kB\n", line));
 }
 
+TEST(one_region_by_ioctl)
+{
+	int maps = OK(open("/proc/self/maps", O_RDONLY));
+	char name[PATH_MAX];
+	struct abi_procmap_query query = {.size = sizeof(query),
+	                                  .address = (uint64_t)link_text,
+	                                  .name = (uint64_t)name,
+	                                  .name_size = sizeof(name)};
+	if (ioctl(maps, ABI_PROCMAP_QUERY, &query) < 0 && errno == ENOTTY &&
+	    !strstr(read_file("/proc/version"), "glacis"))
+		skip("the host is older than Linux 6.11");
+	CHECK_RANGE(query.address, query.start, query.end - 1);
+	CHECK_EQ(query.flags, PROCMAP_READABLE | PROCMAP_EXECUTABLE);
+	CHECK_STR(name, test_binary());
+
+	query.name_size = 1;
+	FAILS(ioctl(maps, ABI_PROCMAP_QUERY, &query), ENAMETOOLONG);
+	query = (struct abi_procmap_query){
+		.size = sizeof(query), .address = query.start, .wanted = PROCMAP_WRITABLE};
+	FAILS(ioctl(maps, ABI_PROCMAP_QUERY, &query), ENOENT);
+	query.wanted |= PROCMAP_OR_NEXT;
+	OK(ioctl(maps, ABI_PROCMAP_QUERY, &query));
+	CHECK(query.start > query.address && (query.flags & PROCMAP_WRITABLE));
+}
+
 TEST(memory_file)
 {
 	char *pages = OK(mmap(NULL, 2 * TEST_PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
@@ -340,6 +367,20 @@ TEST(a_child_shares_namespaces)
 	OK(fstat(OK(open(of(SLEEPER(), "ns/net"), O_RDONLY)), &other));
 	CHECK_EQ(other.st_ino, own.st_ino);
 	CHECK_STR(link_text("/proc/self/ns/net"), format("net:[%lu]", own.st_ino));
+
+	int net = OK(open("/proc/self/ns/net", O_RDONLY));
+	CHECK_EQ(ioctl(net, NS_GET_NSTYPE), CLONE_NEWNET);
+	FAILS(ioctl(net, NS_GET_PARENT), EINVAL);
+	int user = OK(ioctl(net, NS_GET_USERNS));
+	CHECK_STR(link_text(format("/proc/self/fd/%d", user)), link_text("/proc/self/ns/user"));
+	FAILS(ioctl(user, NS_GET_PARENT), EPERM);
+}
+
+TEST(io_counts)
+{
+	long before = number_after("/proc/self/io", "wchar:");
+	write_file("file", "12345");
+	CHECK_EQ(number_after("/proc/self/io", "wchar:") - before, 5);
 }
 
 TEST(limits)

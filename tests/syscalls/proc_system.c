@@ -1,6 +1,8 @@
 /* What /proc and /sys say about the system, checked against what syscalls say. */
 #include <ftw.h>
 #include <linux/magic.h>
+#include <net/if.h>
+#include <net/if_arp.h>
 #include <sched.h>
 #include <sys/statfs.h>
 #include <sys/sysinfo.h>
@@ -117,6 +119,12 @@ TEST(tunables_that_servers_read)
 	CHECK(strcmp(read_file("/proc/sys/kernel/random/uuid"), read_file("/proc/sys/kernel/random/uuid")) !=
 	      0);
 	FAILS(access("/proc/sys/kernel/pid", F_OK), ENOENT);
+}
+
+TEST(loopback_interface)
+{
+	CHECK_EQ(number_in("/sys/class/net/lo/ifindex", ""), if_nametoindex("lo"));
+	CHECK_EQ(number_in("/sys/class/net/lo/type", ""), ARPHRD_LOOPBACK);
 }
 
 static int files_read;

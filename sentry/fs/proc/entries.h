@@ -7,6 +7,7 @@ enum { BYTES_PER_KB = 1024 };
 
 /* The files at the top that describe the system as a whole. */
 extern const struct synthetic_entry system_entries[];
+
 int show_cpuinfo(const struct query *query, struct buf *out);
 
 /* /proc/sys. */
@@ -20,6 +21,7 @@ int show_process_statm(const struct query *query, struct buf *out);
 int show_process_status(const struct query *query, struct buf *out);
 int show_process_limits(const struct query *query, struct buf *out);
 int show_maps(const struct query *query, struct buf *out);
+long query_maps(const struct query *query, unsigned request, struct uaddr argument);
 int show_smaps(const struct query *query, struct buf *out);
 int show_smaps_rollup(const struct query *query, struct buf *out);
 int show_command_line(const struct query *query, struct buf *out);

@@ -172,7 +172,7 @@ static const struct synthetic_entry thread_entries[] = {
 	{"io", SYNTHETIC_PRIVATE, .needs_inspection = true, .show = show_io},
 	{"limits", SYNTHETIC_READABLE, .show = show_process_limits},
 
-	{"maps", SYNTHETIC_READABLE, .needs_inspection = true, .show = show_maps},
+	{"maps", SYNTHETIC_READABLE, .needs_inspection = true, .show = show_maps, .ioctl = query_maps},
 	{"mem", S_IFREG | 0600, .needs_inspection = true, .open = open_memory},
 	{"mountinfo", SYNTHETIC_READABLE, .show = show_mountinfo},
 	{"mounts", SYNTHETIC_READABLE, .show = show_mounts},

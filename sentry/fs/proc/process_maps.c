@@ -7,64 +7,60 @@
 #include <sys/sysmacros.h>
 
 #include "base/checked.h"
+#include "sentry/abi/procmap.h"
 #include "sentry/fs/proc/entries.h"
 #include "sentry/fs/proc/memory_use.h"
+#include "sentry/mm/guest.h"
 #include "sentry/mm/mm.h"
 #include "sentry/vfs/fs_context.h"
 
 enum { NAME_COLUMN = 73 };
 
-#define for_each_region(region, mm)                                       \
-	for (const struct region *region = mm_region_from(mm, 0); region; \
-	     region = mm_region_from(mm, region->end))
+static const struct attributes *attributes_of(const struct region *region)
+{
+	static const struct attributes anonymous;
+	return region->file ? &file_inode(region->file)->attributes : &anonymous;
+}
+
+static uint64_t offset_of(const struct region *region)
+{
+	return region->file || region->memory ? region->offset : 0;
+}
 
 static void put_range(struct buf *out, const struct region *region, bool has_name)
 {
-	static const struct attributes anonymous;
-	const struct attributes *file = region->file ? &file_inode(region->file)->attributes : &anonymous;
+	const struct attributes *file = attributes_of(region);
 	size_t line_start = out->size;
 	buf_printf(out, "%08lx-%08lx %c%c%c%c %08lx %02x:%02x %lu ", region->start, region->end,
 	           region->protection & PROT_READ ? 'r' : '-', region->protection & PROT_WRITE ? 'w' : '-',
 	           region->protection & PROT_EXEC ? 'x' : '-', region->flags & REGION_SHARED ? 's' : 'p',
-	           region->file || region->memory ? region->offset : 0, major(file->device),
-	           minor(file->device), file->number);
+	           offset_of(region), major(file->device), minor(file->device), file->number);
 	if (has_name)
 		buf_printf(out, "%*s", (int)MAX(NAME_COLUMN - (int)(out->size - line_start), 1), "");
 }
 
-/* A file's name must not be able to forge a line. */
-static void put_file_name(struct buf *out, const struct file *file, const struct task *caller)
+static struct buf name_of(const struct region *region, const struct task *caller)
 {
-	auto_buf struct buf name = buf_growing(SYNTHETIC_CONTENT_MAX);
-	path_describe(&file->path, &caller->fs->root, &name);
-	for (const char *text = buf_text(&name); *text;) {
-		size_t length = strcspn(text, "\n");
-		buf_put(out, text, length);
-		text += length;
-		if (*text) {
-			buf_put_text(out, "\\012");
-			text++;
-		}
-	}
-}
-
-static const char *anonymous_name(const struct region *region)
-{
-	if (region->flags & REGION_SHARED)
-		return "/dev/zero (deleted)";
-	if (region->flags & REGION_STACK)
-		return "[stack]";
-	return region->flags & REGION_HEAP ? "[heap]" : "";
+	struct buf name = buf_growing(SYNTHETIC_CONTENT_MAX);
+	if (region->file)
+		path_describe(&region->file->path, &caller->fs->root, &name);
+	else if (region->flags & REGION_SHARED)
+		buf_put_text(&name, "/dev/zero (deleted)");
+	else if (region->flags & (REGION_STACK | REGION_HEAP))
+		buf_put_text(&name, region->flags & REGION_STACK ? "[stack]" : "[heap]");
+	return name;
 }
 
 static void put_region(struct buf *out, const struct region *region, const struct task *caller)
 {
-	const char *name = anonymous_name(region);
-	put_range(out, region, region->file || *name);
-	if (region->file)
-		put_file_name(out, region->file, caller);
-	else
-		buf_put_text(out, name);
+	auto_buf struct buf name = name_of(region, caller);
+	put_range(out, region, name.size > 0);
+	for (size_t i = 0; i < name.size; i++) {
+		if (name.data[i] == '\n') /* a file's name must not be able to forge a line */
+			buf_put_text(out, "\\012");
+		else
+			buf_put_u8(out, name.data[i]);
+	}
 	buf_put_u8(out, '\n');
 }
 
@@ -83,9 +79,82 @@ int show_maps(const struct query *query, struct buf *out)
 	const struct mm *mm = query->target->mm;
 	if (!mm)
 		return 0;
-	for_each_region(region, mm) put_region(out, region, query->caller);
+	for (const struct region *region = mm_region_from(mm, 0); region;
+	     region = mm_region_from(mm, region->end))
+		put_region(out, region, query->caller);
 	put_vdso(out);
 	return 0;
+}
+
+static uint64_t query_flags_of(const struct region *region)
+{
+	return (region->protection & PROT_READ ? PROCMAP_READABLE : 0U) |
+	       (region->protection & PROT_WRITE ? PROCMAP_WRITABLE : 0U) |
+	       (region->protection & PROT_EXEC ? PROCMAP_EXECUTABLE : 0U) |
+	       (region->flags & REGION_SHARED ? PROCMAP_SHARED : 0U);
+}
+
+static const struct region *find_queried(const struct mm *mm, uint64_t address, uint64_t wanted)
+{
+	for (const struct region *region = mm_region_from(mm, address); region;
+	     region = mm_region_from(mm, region->end)) {
+		if (region->start > address && !(wanted & PROCMAP_OR_NEXT))
+			break;
+		uint64_t offered =
+			query_flags_of(region) | PROCMAP_OR_NEXT | (region->file ? PROCMAP_FILE_BACKED : 0U);
+		if (!(wanted & ~offered))
+			return region;
+	}
+	return NULL;
+}
+
+/* No build id is given, which Linux allows for any region. */
+static int answer_query(struct task *caller, const struct region *region, struct abi_procmap_query *asked)
+{
+	const struct attributes *file = attributes_of(region);
+	asked->start = region->start;
+	asked->end = region->end;
+	asked->flags = query_flags_of(region);
+	asked->page_size = PAGE_BYTES;
+	asked->offset = offset_of(region);
+	asked->inode = file->number;
+	asked->device_major = major(file->device);
+	asked->device_minor = minor(file->device);
+	asked->build_id_size = 0;
+	if (!asked->name_size)
+		return 0;
+
+	auto_buf struct buf name = name_of(region, caller);
+	if (name.size)
+		buf_put_u8(&name, 0);
+	if (name.size > asked->name_size)
+		return -ENAMETOOLONG;
+	asked->name_size = (uint32_t)name.size;
+	return name.size ? guest_write(caller, uaddr_at(asked->name), name.data, name.size) : 0;
+}
+
+long query_maps(const struct query *query, unsigned request, struct uaddr argument)
+{
+	if (request != ABI_PROCMAP_QUERY)
+		return -ENOTTY;
+	uint64_t size;
+	if (guest_get(query->caller, argument, &size))
+		return -EFAULT;
+	if (size < PROCMAP_QUERY_SIZE_MIN)
+		return -EINVAL;
+	struct abi_procmap_query asked;
+	int error = guest_read_extensible(query->caller, argument, size, &asked, sizeof(asked));
+	if (error)
+		return error;
+	if ((asked.wanted & ~(uint64_t)PROCMAP_ALL) || !asked.name_size != !asked.name ||
+	    !asked.build_id_size != !asked.build_id)
+		return -EINVAL;
+	if (!query->target->mm)
+		return -ESRCH;
+
+	const struct region *region = find_queried(query->target->mm, asked.address, asked.wanted);
+	error = region ? answer_query(query->caller, region, &asked) : -ENOENT;
+	return error ? error : guest_write(query->caller, argument, &asked, MIN(size, sizeof(asked)));
 }
 
 static uint64_t *kind_of(struct memory_use *use, const struct region *region)
@@ -104,6 +173,7 @@ static struct memory_use take_share(const struct region *region, struct memory_u
 		return share;
 	uint64_t size = region->end - region->start;
 	uint64_t *resident_left = kind_of(resident, region), *mapped_left = kind_of(mapped, region);
+	INVARIANT(*mapped_left > 0);
 	uint64_t bytes = (uint64_t)((unsigned __int128)*resident_left * size / *mapped_left);
 	bytes = region->flags & REGION_LOCKED ? size : MIN(align_down(bytes, PAGE_BYTES), size);
 	*resident_left -= MIN(bytes, *resident_left);
@@ -172,11 +242,13 @@ int show_smaps(const struct query *query, struct buf *out)
 	const struct mm *mm = measure(query, &resident);
 	if (!mm)
 		return 0;
-	for_each_region(region, mm) * kind_of(&mapped, region) +=
-		region->protection == PROT_NONE ? 0 : region->end - region->start;
+	for (const struct region *region = mm_region_from(mm, 0); region;
+	     region = mm_region_from(mm, region->end))
+		*kind_of(&mapped, region) +=
+			region->protection == PROT_NONE ? 0 : region->end - region->start;
 
-	for_each_region(region, mm)
-	{
+	for (const struct region *region = mm_region_from(mm, 0); region;
+	     region = mm_region_from(mm, region->end)) {
 		struct memory_use share = take_share(region, &resident, &mapped);
 		put_region(out, region, query->caller);
 		put_details(out, region, &share);

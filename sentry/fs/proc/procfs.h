@@ -10,3 +10,6 @@ filesystem_constructor procfs_create;
 
 /* The process whose /proc/PID directory the file is, or NULL. Gives no reference. */
 struct process *procfs_process_of(struct file *file);
+
+/* The CLONE_NEW flag of the namespace that a file from /proc/PID/ns stands for; 0 for any other file. */
+int procfs_namespace_of(struct file *file);

@@ -2,6 +2,7 @@
 #include "sentry/fs/proc/entries.h"
 #include "sentry/fs/proc/memory_use.h"
 #include "sentry/ipc/sysv.h"
+#include "sentry/system/kernel_config.h"
 #include "sentry/system/sysctl.h"
 #include "sentry/task/pids.h"
 #include "sentry/time/clock.h"
@@ -128,6 +129,12 @@ static int show_filesystems(const struct query *query, struct buf *out)
 	return 0;
 }
 
+static int show_kernel_config(const struct query *query, struct buf *out)
+{
+	kernel_config_put_gzip(out);
+	return 0;
+}
+
 static int show_locks(const struct query *query, struct buf *out)
 {
 	locks_list(query->container, out);
@@ -173,6 +180,7 @@ const struct synthetic_entry system_entries[] = {
          .text = "#subsys_name\thierarchy\tnum_cgroups\tenabled\n"
                  "cpuset\t0\t1\t1\ncpu\t0\t1\t1\ncpuacct\t0\t1\t1\nmemory\t0\t1\t1\npids\t0\t1\t1\n"},
 	{"cmdline", SYNTHETIC_READABLE, .text = "BOOT_IMAGE=/vmlinuz-" KERNEL_RELEASE "\n"},
+	{"config.gz", SYNTHETIC_READABLE, .show = show_kernel_config},
 	{"cpuinfo", SYNTHETIC_READABLE, .show = show_cpuinfo},
 	{"devices", SYNTHETIC_READABLE,
          .text = "Character devices:\n  1 mem\n  5 /dev/tty\n  5 /dev/ptmx\n136 pts\n\nBlock devices:\n"},

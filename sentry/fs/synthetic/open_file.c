@@ -68,6 +68,14 @@ static long text_write(struct file *file, struct io *io)
 	return error ? error : size;
 }
 
+static long text_ioctl(struct file *file, struct task *task, unsigned request, struct uaddr argument)
+{
+	struct synthetic_node *node = node_of_file(file);
+	auto_query struct query query = {0};
+	int error = node->entry->ioctl ? query_begin_inspection(&query, node, task) : -ENOTTY;
+	return error ? error : node->entry->ioctl(&query, request, argument);
+}
+
 int64_t synthetic_seek(struct file *file, int64_t offset, int whence)
 {
 	if (whence == SEEK_CUR && !checked_add(offset, file->offset, &offset))
@@ -103,6 +111,7 @@ static const struct file_ops text_ops = {
 	.kind = "synthetic file",
 	.read = text_read,
 	.write = text_write,
+	.ioctl = text_ioctl,
 	.seek = synthetic_seek,
 	.release = synthetic_file_release,
 };

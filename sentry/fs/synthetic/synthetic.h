@@ -66,6 +66,9 @@ struct synthetic_entry {
 	/* Takes what one write gave, as a string. */
 	int (*store)(const struct query *query, const char *text);
 
+	/* Returns the ioctl's result. Can wait. */
+	long (*ioctl)(const struct query *query, unsigned request, struct uaddr argument);
+
 	/* For a file that is not text. */
 	int (*open)(const struct query *query, const struct open_request *request, struct file **out);
 

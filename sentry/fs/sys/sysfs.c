@@ -6,6 +6,7 @@
 #include "sentry/fs/proc/entries.h"
 #include "sentry/fs/proc/memory_use.h"
 #include "sentry/fs/sys/cpu_set.h"
+#include "sentry/fs/sys/network.h"
 
 #define DIRECTORY (S_IFDIR | 0755)
 #define DIRECTORY_OF(name, ...)                                               \
@@ -110,8 +111,8 @@ static const struct synthetic_entry memory_management[] = {
 static const struct synthetic_entry top_entries[] = {
 	{"block", .mode = DIRECTORY},
 	{"bus", .mode = DIRECTORY},
-	{"class", .mode = DIRECTORY},
-	{"dev", .mode = DIRECTORY},
+	DIRECTORY_OF("class", {"net", DIRECTORY, .children = network_interfaces}),
+	DIRECTORY_OF("dev", {"block", .mode = DIRECTORY}, {"char", .mode = DIRECTORY}),
 	DIRECTORY_OF("devices", {"system", DIRECTORY, .children = system_devices}),
 	DIRECTORY_OF("fs", {"cgroup", .mode = SYNTHETIC_DIRECTORY}),
 	DIRECTORY_OF("kernel", {"mm", DIRECTORY, .children = memory_management}),

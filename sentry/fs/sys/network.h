@@ -1,0 +1,6 @@
+/* The content of /sys/class/net. */
+#pragma once
+
+#include "sentry/fs/synthetic/synthetic.h"
+
+extern const struct synthetic_entry network_interfaces[];
