@@ -158,32 +158,45 @@ long splice_duplicate(const struct splice *splice)
 	return copy_chunks(splice, false);
 }
 
-long splice_between_files(const struct splice *splice)
+int64_t splice_end_offset(struct splice_end end)
+{
+	return end.offset ? *end.offset : file_seek(end.file, 0, SEEK_CUR);
+}
+
+static long copy_from_offset(const struct splice *splice, int64_t start)
 {
 	size_t step = MIN(splice->size, COPY_STEP_MAX);
 	auto_free void *bytes = alloc_bytes(step);
 	if (!bytes)
 		return -ENOMEM;
 
-	/* The source's offset moves only by what was written, since a write can be short. */
-	int64_t *offset = splice->from.offset ? splice->from.offset : &splice->from.file->offset;
-	int64_t start = *offset;
+	struct splice_end from = {splice->from.file, &start};
 	size_t total = 0;
-	long written = 0;
-	while (total < splice->size) {
-		int64_t at = start + (int64_t)total;
-		struct splice_end from = {splice->from.file, &at};
+	for (;;) {
 		long held = read_end(from, splice->task, bytes, MIN(step, splice->size - total));
-		written = held > 0 ? write_end(splice->to, splice->task, bytes, (size_t)held) : held;
+		long written = held > 0 ? write_end(splice->to, splice->task, bytes, (size_t)held) : held;
 		if (written <= 0)
-			break;
+			return total ? (long)total : written;
 		total += (size_t)written;
-		*offset = start + (int64_t)total;
 		if (written < held || total == splice->size || task_is_interrupted(splice->task))
-			break;
+			return (long)total;
 		sched_pause();
 	}
-	return total ? (long)total : written;
+}
+
+/* The source's offset moves last, and only by what was written, since a write can be short. */
+long splice_between_files(const struct splice *splice)
+{
+	int64_t start = splice_end_offset(splice->from);
+	long count = start < 0 ? start : copy_from_offset(splice, start);
+	if (count <= 0)
+		return count;
+	if (splice->from.offset)
+		*splice->from.offset = start + count;
+	else
+		ignore_result(
+			file_seek(splice->from.file, start + count, SEEK_SET)); /* it was just read there */
+	return count;
 }
 
 long splice_with_memory(struct file *end, struct io *io, bool nonblocking)

@@ -18,6 +18,9 @@ struct splice {
 	bool nonblocking; /* as to the pipes: any other file goes by its own flags */
 };
 
+/* Where the next byte of a file with offsets is, or an errno. */
+int64_t splice_end_offset(struct splice_end end);
+
 long splice_from_pipe(const struct splice *splice);
 long splice_to_pipe(const struct splice *splice);
 long splice_between_pipes(const struct splice *splice);

@@ -84,21 +84,26 @@ static int netlink_connect(struct socket *socket, struct task *task, const struc
 	return error;
 }
 
-/* Sends what the answer holds as one datagram, and empties it. */
-static void flush_answer(struct socket *socket, struct buf *answer)
+void netlink_post(struct socket *socket, const void *bytes, size_t size)
 {
-	if (!answer->size)
-		return;
-	bool fits = !answer->error && packet_queue_room(&socket->inbox, socket->options.receive_buffer);
-	struct packet *packet = fits ? packet_create(answer->size) : NULL;
+	bool fits = packet_queue_room(&socket->inbox, socket->options.receive_buffer);
+	struct packet *packet = fits ? packet_create(size) : NULL;
 	if (packet) {
-		memcpy(packet->bytes, answer->data, answer->size);
-		packet->end = answer->size;
+		memcpy(packet->bytes, bytes, size);
+		packet->end = size;
 		packet->from = netlink_address(0, 0);
 		datagram_deliver(socket, packet);
 	} else if (!socket_option(socket, NETLINK_NO_ENOBUFS)) {
 		socket_set_error(socket, -ENOBUFS);
 	}
+}
+
+/* No question can make an answer longer, so it always fits its buffer. */
+static void flush_answer(struct socket *socket, struct buf *answer)
+{
+	INVARIANT(!answer->error);
+	if (answer->size)
+		netlink_post(socket, answer->data, answer->size);
 	buf_reset(answer);
 }
 

@@ -4,3 +4,11 @@
 #include "sentry/net/socket.h"
 
 must_check int netlink_create(struct task *task, struct socket_kind kind, struct socket **out);
+
+static inline bool socket_is_netlink(const struct socket *socket)
+{
+	return socket->kind.family == AF_NETLINK;
+}
+
+/* Queues a datagram from the kernel on a socket that is still open, or reports ENOBUFS to it. Never waits. */
+void netlink_post(struct socket *socket, const void *bytes, size_t size);

@@ -1,6 +1,8 @@
 /* poll and select, and their forms with a signal mask. */
 #include "sentry/ipc/poll.h"
 
+#include <sys/personality.h>
+
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "sentry/abi/poll.h"
@@ -45,7 +47,7 @@ static long poll_until(struct task *task, struct uaddr array, unsigned count, in
 {
 	if (count > task_rlimit(task, RLIMIT_NOFILE))
 		return -EINVAL;
-	struct abi_pollfd few[POLL_INLINE_ENTRIES];
+	struct abi_pollfd few[POLL_INLINE_ENTRIES] = {0};
 	auto_free struct abi_pollfd *many =
 		count > ARRAY_SIZE(few) ? alloc_array(struct abi_pollfd, count) : NULL;
 	struct abi_pollfd *fds = count > ARRAY_SIZE(few) ? many : few;
@@ -119,9 +121,11 @@ static int begin_timeout(struct task *task, const struct timeout_form *form, str
 static long end_timeout(struct task *task, const struct timeout_form *form, struct uaddr to, int64_t deadline,
                         long result)
 {
-	if (!deadline || deadline == DEADLINE_NEVER || !form->write(task, to, deadline_left(deadline)))
+	if (!deadline || deadline == DEADLINE_NEVER)
 		return result;
-	return result == -ERESTARTNOHAND ? -EINTR : result;
+	bool is_sticky = task->system.personality & STICKY_TIMEOUTS;
+	bool is_current = !is_sticky && !form->write(task, to, deadline_left(deadline));
+	return result == -ERESTARTNOHAND && !is_current ? -EINTR : result;
 }
 
 long sys_ppoll(struct task *task, struct uaddr array, unsigned count, struct uaddr timeout, struct uaddr mask,

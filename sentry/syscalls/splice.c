@@ -159,11 +159,6 @@ long sys_sendfile(struct task *task, int to_fd, int from_fd, struct uaddr offset
 	return run(task, &call, move_for_sendfile);
 }
 
-static int64_t offset_of(struct splice_end end)
-{
-	return end.offset ? *end.offset : end.file->offset;
-}
-
 static int check_copy_types(const struct splice *splice)
 {
 	uint32_t from = inode_type(file_inode(splice->from.file));
@@ -184,8 +179,8 @@ static long move_for_copy(struct splice *splice)
 	if (error)
 		return error;
 
-	int64_t from = offset_of(splice->from);
-	int64_t to = offset_of(splice->to);
+	int64_t from = splice_end_offset(splice->from);
+	int64_t to = splice_end_offset(splice->to);
 	if (splice->size > UINT64_MAX - (uint64_t)from || splice->size > UINT64_MAX - (uint64_t)to)
 		return -EOVERFLOW;
 	if (from < 0 || to < 0)
