@@ -4,9 +4,13 @@
 
 #include "base/alloc.h"
 #include "sentry/ipc/namespace.h"
+#include "sentry/net/netlink.h"
+#include "sentry/net/socket_file.h"
 #include "sentry/task/process.h"
 
 enum { STATUS_TEXT_SIZE = 80 };
+
+enum cookie_outcome { COOKIE_WOKEN = 1, COOKIE_CANCELLED };
 
 static struct mqueue *queue_of(const struct file *file)
 {
@@ -18,10 +22,22 @@ static bool has_room(const struct mqueue *queue)
 	return queue->messages.count < (size_t)queue->messages_max;
 }
 
+/* Can wait. */
+static void end_notification(struct mqueue *queue, enum cookie_outcome outcome)
+{
+	struct mqueue_notification ended = queue->notification;
+	queue->notification = (struct mqueue_notification){0};
+	if (ended.socket) {
+		ended.cookie[MQUEUE_COOKIE_SIZE - 1] = (uint8_t)outcome;
+		netlink_post(socket_of(ended.socket), ended.cookie, sizeof(ended.cookie));
+	}
+	process_put(ended.process);
+	file_put(ended.socket);
+}
+
 void mqueue_cancel_notification(struct mqueue *queue)
 {
-	process_put(queue->notification.process);
-	queue->notification = (struct mqueue_notification){0};
+	end_notification(queue, COOKIE_CANCELLED);
 }
 
 /* The process's end would have closed its descriptor, but the file may live on in another process. */
@@ -38,6 +54,8 @@ int mqueue_request_notification(struct mqueue *queue, const struct mqueue_notifi
 		return -EBUSY;
 	queue->notification = *request;
 	process_get(request->process);
+	if (request->socket)
+		file_get(request->socket);
 	return 0;
 }
 
@@ -50,7 +68,7 @@ static void notify(struct mqueue *queue, const struct task *sender)
 		info.sender.value = notification->value;
 		signal_send_to_process(notification->process, &info);
 	}
-	mqueue_cancel_notification(queue);
+	end_notification(queue, COOKIE_WOKEN);
 }
 
 static int wait_for(struct task *task, struct file *file, uint32_t event, int64_t deadline)

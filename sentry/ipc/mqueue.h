@@ -5,15 +5,19 @@
 #include "sentry/abi/signal.h"
 #include "sentry/vfs/inode.h"
 
-enum { MQUEUE_PRIORITIES = 32768 };
+enum { MQUEUE_PRIORITIES = 32768, MQUEUE_COOKIE_SIZE = 32 };
 
 /* Who is told when a message arrives in an empty queue that nobody waits on. */
 struct mqueue_notification {
 	struct process *process; /* a reference, or NULL if there is nobody */
 	struct file *file;       /* through which it was asked for; closing that cancels it */
-	int method;              /* SIGEV_SIGNAL or SIGEV_NONE */
+	int method;              /* SIGEV_SIGNAL, SIGEV_THREAD or SIGEV_NONE */
 	int signal;
 	uint64_t value;
+
+	/* For SIGEV_THREAD: libc waits on a netlink socket for its cookie, and then starts the thread. */
+	struct file *socket; /* a reference */
+	uint8_t cookie[MQUEUE_COOKIE_SIZE];
 };
 
 struct mqueue {
@@ -52,6 +56,6 @@ must_check int mqueue_send(struct task *task, struct file *file, struct mqueue_m
 must_check int mqueue_receive(struct task *task, struct file *file, struct mqueue_message **out,
                               int64_t deadline);
 
-/* -EBUSY if a process has asked already. Takes its own reference to the process. */
+/* -EBUSY if a process has asked already. Takes its own references. Both can wait. */
 must_check int mqueue_request_notification(struct mqueue *queue, const struct mqueue_notification *request);
 void mqueue_cancel_notification(struct mqueue *queue);

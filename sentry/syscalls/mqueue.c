@@ -4,6 +4,8 @@
 #include "sentry/ipc/mqueue_fs.h"
 #include "sentry/ipc/namespace.h"
 #include "sentry/mm/guest.h"
+#include "sentry/net/netlink.h"
+#include "sentry/net/socket_file.h"
 #include "sentry/syscalls/handlers.h"
 #include "sentry/task/task.h"
 #include "sentry/time/clock.h"
@@ -95,26 +97,48 @@ long sys_mq_timedreceive(struct task *task, int fd, struct uaddr to, size_t capa
 	return guest_write(task, to, message->bytes, message->size) ? -EFAULT : (long)message->size;
 }
 
-long sys_mq_notify(struct task *task, int fd, struct uaddr event_at)
+/* After a failure too, the caller releases request->socket. */
+static int read_notification(struct task *task, struct uaddr from, struct mqueue_notification *request)
 {
-	struct abi_sigevent event = {.notify = SIGEV_NONE};
-	if (!uaddr_is_null(event_at) && guest_get(task, event_at, &event))
+	struct abi_sigevent event;
+	if (guest_get(task, from, &event))
 		return -EFAULT;
-	if (event.notify == SIGEV_NONE)
-		event.signal = 0;
-	else if (event.notify != SIGEV_SIGNAL || event.signal < 0 || event.signal > SIGNAL_MAX)
+	request->method = event.notify;
+	switch (event.notify) {
+	case SIGEV_NONE:
+		return 0;
+	case SIGEV_SIGNAL:
+		request->signal = event.signal;
+		request->value = event.value;
+		return event.signal == 0 || signal_is_valid(event.signal) ? 0 : -EINVAL;
+	case SIGEV_THREAD:
+		break;
+	default:
 		return -EINVAL;
-	auto_file struct file *file = get_queue_file(task, fd);
-	if (!file)
-		return -EBADF;
+	}
 
-	struct mqueue *queue = mqueue_of_file(file);
-	struct mqueue_notification request = {task->process, file, event.notify, event.signal, event.value};
-	if (!uaddr_is_null(event_at))
-		return mqueue_request_notification(queue, &request);
-	if (queue->notification.process == task->process)
-		mqueue_cancel_notification(queue);
-	return 0;
+	/* With this method, the value is the cookie's address and the signal is the socket's descriptor. */
+	if (guest_get(task, uaddr_at(event.value), &request->cookie))
+		return -EFAULT;
+	int error = socket_file_find(task, event.signal, &request->socket);
+	if (error)
+		return error;
+	return socket_is_netlink(socket_of(request->socket)) ? 0 : -EINVAL;
+}
+
+long sys_mq_notify(struct task *task, int fd, struct uaddr event)
+{
+	auto_file struct file *file = get_queue_file(task, fd);
+	struct mqueue_notification request = {.process = task->process, .file = file};
+	int error = uaddr_is_null(event) ? 0 : read_notification(task, event, &request);
+	if (!error && !file)
+		error = -EBADF;
+	if (!error && !uaddr_is_null(event))
+		error = mqueue_request_notification(mqueue_of_file(file), &request);
+	else if (!error && mqueue_of_file(file)->notification.process == task->process)
+		mqueue_cancel_notification(mqueue_of_file(file));
+	file_put(request.socket);
+	return error;
 }
 
 long sys_mq_getsetattr(struct task *task, int fd, struct uaddr wanted_at, struct uaddr former_at)

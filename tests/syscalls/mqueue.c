@@ -91,6 +91,24 @@ TEST(a_waiting_receiver_goes_before_a_notification)
 	OK(mq_notify(queue, &event));
 }
 
+static void forward_message(union sigval queues)
+{
+	const mqd_t *from_and_to = queues.sival_ptr;
+	const char *text = receive(from_and_to[0]);
+	OK(mq_send(from_and_to[1], text, strlen(text), 0));
+}
+
+TEST(a_notification_starts_a_thread)
+{
+	mqd_t queues[] = {open_unnamed(0), open_unnamed(0)};
+	struct sigevent event = {.sigev_notify = SIGEV_THREAD,
+	                         .sigev_notify_function = forward_message,
+	                         .sigev_value.sival_ptr = queues};
+	OK(mq_notify(queues[0], &event));
+	OK(mq_send(queues[0], "a", 1, 5));
+	CHECK_STR(receive(queues[1]), "a 5 0");
+}
+
 static bool is_listed(const char *name)
 {
 	DIR *folder = opendir("queues");
