@@ -90,7 +90,7 @@ static void release_inode(struct dentry *dentry)
 	struct inode *inode = dentry->inode;
 	if (inode->filesystem->root == dentry)
 		inode->filesystem->root = NULL;
-	if (dentry->deleted && (inode->attributes.links == 0 || inode_is_directory(inode)))
+	if (dentry->deleted && inode->attributes.links == 0)
 		notify_inode_gone(inode, IN_DELETE_SELF);
 	inode_put(inode);
 }

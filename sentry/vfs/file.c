@@ -37,13 +37,14 @@ void file_note_opened(struct file *file, int write_claim)
 	notify_dentry(file->path.dentry, IN_OPEN);
 }
 
-static void note_closed(struct file *file)
+/* Returns the event that reports it. */
+static uint32_t note_closed(struct file *file)
 {
 	inode_unclaim(file_inode(file), file->write_claim);
 	file_inode(file)->opens--;
 	if (file->write_claim > 0)
 		file->path.mount->writers--;
-	notify_dentry(file->path.dentry, file_is_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE);
+	return file_is_writable(file) ? IN_CLOSE_WRITE : IN_CLOSE_NOWRITE;
 }
 
 struct file *file_get(struct file *file)
@@ -60,10 +61,11 @@ void file_put(struct file *file)
 		epoll_forget(file);
 	locks_release_file(file);
 	file_owner_release(file);
-	if (file->opened_by_name)
-		note_closed(file);
+	uint32_t event = file->opened_by_name ? note_closed(file) : 0;
 	auto_path struct path path = file->path;
 	file->ops->release(file);
+	if (event)
+		notify_dentry(path.dentry, event);
 }
 
 struct inode *file_inode(const struct file *file)

@@ -118,6 +118,16 @@ struct inode_ops {
 	int (*list_xattrs)(struct inode *inode, struct buf *names);
 	int (*remove_xattr)(struct inode *inode, const char *name);
 
+	/*
+	 * For a filesystem that outsiders change: an inotify watch has started, and the last watch has ended.
+	 * In between it may call notify_report. If so, it cannot tell the sandbox's changes from the others,
+	 * so `has_reported` brings its reports up to date and says whether they cover the event that the VFS
+	 * is about to send. Only `watch` can wait.
+	 */
+	void (*watch)(struct inode *inode);
+	void (*unwatch)(struct inode *inode);
+	bool (*has_reported)(struct inode *inode, uint32_t event);
+
 	/* Frees the object that embeds the inode. Required. NEVER waits: queue what needs a request. */
 	void (*release)(struct inode *inode);
 };

@@ -69,14 +69,18 @@ static bool append(struct inotify *inotify, int descriptor, const struct file_ev
 	return true;
 }
 
+static void overflow(struct inotify *inotify)
+{
+	if (!inotify->overflowed)
+		inotify->overflowed = append(inotify, -1, &(struct file_event){.mask = IN_Q_OVERFLOW});
+}
+
 static void enqueue(struct inotify *inotify, int descriptor, const struct file_event *event)
 {
 	bool has_room =
 		(int64_t)inotify->queue.count < inotify->container->sysctls->inotify_max_queued_events;
-	if (has_room && (repeats_last(inotify, descriptor, event) || append(inotify, descriptor, event)))
-		return;
-	if (!inotify->overflowed)
-		inotify->overflowed = append(inotify, -1, &(struct file_event){.mask = IN_Q_OVERFLOW});
+	if (!has_room || !(repeats_last(inotify, descriptor, event) || append(inotify, descriptor, event)))
+		overflow(inotify);
 }
 
 static void dequeue(struct inotify *inotify)
@@ -105,6 +109,10 @@ static void watch_revoke(struct watch *watch)
 static void watch_deliver(struct watch *watch, const struct file_event *event)
 {
 	struct inotify_watch *self = container_of(watch, struct inotify_watch, watch);
+	if (event->mask == IN_Q_OVERFLOW) {
+		overflow(self->inotify);
+		return;
+	}
 	if (event->unlinked && (watch->mask & IN_EXCL_UNLINK))
 		return;
 	enqueue(self->inotify, (int)self->node.key, event);
@@ -138,7 +146,10 @@ static int add_watch(struct inotify *inotify, struct inode *inode, uint32_t mask
 	watch_start(&self->watch, inode);
 	tree_insert(&inotify->watches, &self->node, (uint64_t)++inotify->last_descriptor);
 	container->inotify_watches++;
-	return inotify->last_descriptor;
+	int descriptor = inotify->last_descriptor;
+	if (inode->ops->watch)
+		inode->ops->watch(inode);
+	return descriptor;
 }
 
 int inotify_watch(struct file *file, struct inode *inode, uint32_t mask)

@@ -11,14 +11,24 @@ void watch_end(struct watch *watch)
 {
 	list_remove(&watch->link);
 	list_remove(&watch->in_filesystem);
-	inode_put(take(watch->inode));
+	auto_inode struct inode *inode = take(watch->inode);
+	if (list_is_empty(&inode->watches) && inode->ops->unwatch)
+		inode->ops->unwatch(inode);
+}
+
+void notify_report(struct inode *watched, const struct file_event *event)
+{
+	list_for_each(watch, &watched->watches, struct watch, link)
+		if ((watch->mask | IN_UNMOUNT | IN_Q_OVERFLOW) & event->mask & ~(uint32_t)IN_ISDIR)
+			watch->ops->deliver(watch, event);
 }
 
 static void deliver(struct inode *watched, const struct file_event *event)
 {
-	list_for_each(watch, &watched->watches, struct watch, link)
-		if ((watch->mask | IN_UNMOUNT) & event->mask & ~(uint32_t)IN_ISDIR)
-			watch->ops->deliver(watch, event);
+	if (list_is_empty(&watched->watches))
+		return;
+	if (!watched->ops->has_reported || !watched->ops->has_reported(watched, event->mask))
+		notify_report(watched, event);
 }
 
 static uint32_t directory_bit(const struct inode *inode)

@@ -35,6 +35,9 @@ struct watch {
 void watch_start(struct watch *watch, struct inode *inode);
 void watch_end(struct watch *watch);
 
+/* Passes on what a filesystem heard from its host, IN_Q_OVERFLOW too. The caller holds a reference. */
+void notify_report(struct inode *watched, const struct file_event *event);
+
 /* Something happened to the inode itself, or to the name of `child` in a directory. */
 void notify_inode(struct inode *inode, uint32_t mask);
 void notify_name(struct inode *directory, const char *name, const struct inode *child, uint32_t mask);
