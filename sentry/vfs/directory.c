@@ -13,7 +13,7 @@ int directory_may_add(const struct walk *walk)
 		return -EROFS;
 	if (walk->at.dentry->deleted && walk_inode(walk)->attributes.links == 0)
 		return -ENOENT;
-	return inode_permit(walk_inode(walk), walk->creds, W_OK | X_OK);
+	return walk_permit(walk, W_OK | X_OK);
 }
 
 int directory_may_remove(const struct walk *walk, const struct inode *victim, bool as_directory)

@@ -3,7 +3,7 @@
 
 #include "sentry/vfs/walk.h"
 
-/* Whether a name may be added where the walk stands. */
+/* Whether a name may be added where the walk stands. This and the next can wait. */
 must_check int directory_may_add(const struct walk *walk);
 
 /* Whether `victim` may be taken from there, by a call that expects a directory or anything else. */

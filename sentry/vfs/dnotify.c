@@ -7,7 +7,7 @@
 
 /* Closing any descriptor of `file` in `table` ends it, so it needs no reference to either. */
 struct directory_watch {
-	struct watch watch;
+	struct inode_watch watch;
 	struct file *file;
 	const struct fd_table *table;
 	uint32_t events;
@@ -32,13 +32,13 @@ static uint32_t file_events_for(uint32_t events)
 	return mask;
 }
 
-static void destroy(struct watch *watch)
+static void destroy(struct inode_watch *watch)
 {
-	watch_end(watch);
+	inode_watch_end(watch);
 	alloc_free(container_of(watch, struct directory_watch, watch));
 }
 
-static void deliver(struct watch *watch, const struct file_event *event)
+static void deliver(struct inode_watch *watch, const struct file_event *event)
 {
 	struct directory_watch *self = container_of(watch, struct directory_watch, watch);
 	if (!(event->mask & file_events_for(self->events)) && !(event->stayed && (self->events & DN_RENAME)))
@@ -48,11 +48,11 @@ static void deliver(struct watch *watch, const struct file_event *event)
 		destroy(watch);
 }
 
-static const struct watch_ops directory_watch_ops = {.deliver = deliver, .revoke = destroy};
+static const struct inode_watch_ops directory_watch_ops = {.deliver = deliver, .revoke = destroy};
 
 static struct directory_watch *find(const struct file *file, const struct fd_table *table)
 {
-	list_for_each(watch, &file_inode(file)->watches, struct watch, link) {
+	list_for_each(watch, &file_inode(file)->watches, struct inode_watch, link) {
 		struct directory_watch *self = container_of(watch, struct directory_watch, watch);
 		if (watch->ops == &directory_watch_ops && self->file == file && self->table == table)
 			return self;
@@ -87,7 +87,7 @@ int dnotify_set(struct task *task, struct file *file, int fd, uint32_t events)
 			.watch = {.ops = &directory_watch_ops, .mask = IN_ALL_EVENTS},
 			.file = file,
 			.table = task->files};
-		watch_start(&self->watch, file_inode(file));
+		inode_watch_start(&self->watch, file_inode(file));
 	}
 	self->events |= events;
 	return 0;

@@ -122,7 +122,7 @@ struct inode_ops {
 	 * For a filesystem that outsiders change: an inotify watch has started, and the last watch has ended.
 	 * In between it may call notify_report. If so, it cannot tell the sandbox's changes from the others,
 	 * so `has_reported` brings its reports up to date and says whether they cover the event that the VFS
-	 * is about to send. Only `watch` can wait.
+	 * is about to send; they never cover a name that is gone. Only `watch` can wait.
 	 */
 	void (*watch)(struct inode *inode);
 	void (*unwatch)(struct inode *inode);

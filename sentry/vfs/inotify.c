@@ -24,7 +24,7 @@ struct inotify {
 };
 
 struct inotify_watch {
-	struct watch watch;
+	struct inode_watch watch;
 	struct inotify *inotify;
 	struct tree_node node;
 };
@@ -95,18 +95,18 @@ static void watch_destroy(struct inotify_watch *self)
 {
 	tree_remove(&self->inotify->watches, &self->node);
 	self->inotify->container->inotify_watches--;
-	watch_end(&self->watch);
+	inode_watch_end(&self->watch);
 	alloc_free(self);
 }
 
-static void watch_revoke(struct watch *watch)
+static void watch_revoke(struct inode_watch *watch)
 {
 	struct inotify_watch *self = container_of(watch, struct inotify_watch, watch);
 	enqueue(self->inotify, (int)self->node.key, &(struct file_event){.mask = IN_IGNORED});
 	watch_destroy(self);
 }
 
-static void watch_deliver(struct watch *watch, const struct file_event *event)
+static void watch_deliver(struct inode_watch *watch, const struct file_event *event)
 {
 	struct inotify_watch *self = container_of(watch, struct inotify_watch, watch);
 	if (event->mask == IN_Q_OVERFLOW) {
@@ -120,11 +120,11 @@ static void watch_deliver(struct watch *watch, const struct file_event *event)
 		watch_revoke(watch);
 }
 
-static const struct watch_ops inotify_watch_ops = {.deliver = watch_deliver, .revoke = watch_revoke};
+static const struct inode_watch_ops inotify_watch_ops = {.deliver = watch_deliver, .revoke = watch_revoke};
 
 static struct inotify_watch *find_watch(const struct inotify *inotify, const struct inode *inode)
 {
-	list_for_each(watch, &inode->watches, struct watch, link) {
+	list_for_each(watch, &inode->watches, struct inode_watch, link) {
 		struct inotify_watch *self = container_of(watch, struct inotify_watch, watch);
 		if (watch->ops == &inotify_watch_ops && self->inotify == inotify)
 			return self;
@@ -143,7 +143,7 @@ static int add_watch(struct inotify *inotify, struct inode *inode, uint32_t mask
 		return -ENOMEM;
 	*self = (struct inotify_watch){.watch = {.ops = &inotify_watch_ops, .mask = mask},
 	                               .inotify = inotify};
-	watch_start(&self->watch, inode);
+	inode_watch_start(&self->watch, inode);
 	tree_insert(&inotify->watches, &self->node, (uint64_t)++inotify->last_descriptor);
 	container->inotify_watches++;
 	int descriptor = inotify->last_descriptor;
@@ -203,7 +203,7 @@ static long inotify_ioctl(struct file *file, struct task *task, unsigned request
 static void inotify_describe(struct file *file, struct buf *out)
 {
 	for (struct tree_node *node = tree_first(&inotify_of(file)->watches); node; node = tree_next(node)) {
-		const struct watch *watch = &tree_item(node, struct inotify_watch, node)->watch;
+		const struct inode_watch *watch = &tree_item(node, struct inotify_watch, node)->watch;
 		buf_printf(out,
 		           "inotify wd:%" PRIx64 " ino:%" PRIx64 " sdev:%" PRIx64 " mask:%x ignored_mask:0\n",
 		           node->key, watch->inode->attributes.number, watch->inode->attributes.device,

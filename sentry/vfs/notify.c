@@ -1,13 +1,13 @@
 #include "sentry/vfs/notify.h"
 
-void watch_start(struct watch *watch, struct inode *inode)
+void inode_watch_start(struct inode_watch *watch, struct inode *inode)
 {
 	watch->inode = inode_get(inode);
 	list_append(&inode->watches, &watch->link);
 	list_append(&inode->filesystem->watches, &watch->in_filesystem);
 }
 
-void watch_end(struct watch *watch)
+void inode_watch_end(struct inode_watch *watch)
 {
 	list_remove(&watch->link);
 	list_remove(&watch->in_filesystem);
@@ -18,7 +18,7 @@ void watch_end(struct watch *watch)
 
 void notify_report(struct inode *watched, const struct file_event *event)
 {
-	list_for_each(watch, &watched->watches, struct watch, link)
+	list_for_each(watch, &watched->watches, struct inode_watch, link)
 		if ((watch->mask | IN_UNMOUNT | IN_Q_OVERFLOW) & event->mask & ~(uint32_t)IN_ISDIR)
 			watch->ops->deliver(watch, event);
 }
@@ -27,7 +27,8 @@ static void deliver(struct inode *watched, const struct file_event *event)
 {
 	if (list_is_empty(&watched->watches))
 		return;
-	if (!watched->ops->has_reported || !watched->ops->has_reported(watched, event->mask))
+	if (!watched->ops->has_reported || !watched->ops->has_reported(watched, event->mask) ||
+	    event->unlinked)
 		notify_report(watched, event);
 }
 
@@ -64,14 +65,15 @@ void notify_move(const struct entry *from, const struct entry *to)
 void notify_inode_gone(struct inode *inode, uint32_t mask)
 {
 	notify_inode(inode, mask);
-	list_for_each(watch, &inode->watches, struct watch, link)
+	list_for_each(watch, &inode->watches, struct inode_watch, link)
 		watch->ops->revoke(watch);
 }
 
 void notify_unmount(struct filesystem *filesystem)
 {
 	while (!list_is_empty(&filesystem->watches)) {
-		struct watch *watch = list_first(&filesystem->watches, struct watch, in_filesystem);
+		struct inode_watch *watch =
+			list_first(&filesystem->watches, struct inode_watch, in_filesystem);
 		auto_inode struct inode *inode = inode_get(watch->inode);
 		notify_inode_gone(inode, IN_UNMOUNT);
 	}

@@ -13,18 +13,18 @@ struct file_event {
 	bool stayed;      /* a rename within one directory */
 };
 
-struct watch;
+struct inode_watch;
 
-struct watch_ops {
+struct inode_watch_ops {
 	/* May end its own watch, but no other. */
-	void (*deliver)(struct watch *watch, const struct file_event *event);
+	void (*deliver)(struct inode_watch *watch, const struct file_event *event);
 
 	/* The inode is gone. It must end the watch. */
-	void (*revoke)(struct watch *watch);
+	void (*revoke)(struct inode_watch *watch);
 };
 
-struct watch {
-	const struct watch_ops *ops;
+struct inode_watch {
+	const struct inode_watch_ops *ops;
 	uint32_t mask;
 	struct inode *inode;
 	struct list_link link;
@@ -32,8 +32,8 @@ struct watch {
 };
 
 /* A watch holds a reference to its inode from its start to its end. */
-void watch_start(struct watch *watch, struct inode *inode);
-void watch_end(struct watch *watch);
+void inode_watch_start(struct inode_watch *watch, struct inode *inode);
+void inode_watch_end(struct inode_watch *watch);
 
 /* Passes on what a filesystem heard from its host, IN_Q_OVERFLOW too. The caller holds a reference. */
 void notify_report(struct inode *watched, const struct file_event *event);

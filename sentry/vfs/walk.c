@@ -70,6 +70,17 @@ static const char *skip_slashes(const char *text)
 	return text;
 }
 
+int walk_permit(const struct walk *walk, int access)
+{
+	/* No lookup vouches for a working directory or a mount's root, which an outsider may have opened up.
+	 */
+	struct inode *directory = walk_inode(walk);
+	int error = inode_permit(directory, walk->creds, access);
+	if (unlikely(error == -EACCES) && inode_refresh(directory) == 0)
+		error = inode_permit(directory, walk->creds, access);
+	return error;
+}
+
 /* Moves the next name of the text into `name`, if the directory may be searched for it. */
 static int take_name(struct walk *walk)
 {
@@ -91,7 +102,7 @@ static int take_name(struct walk *walk)
 		memcpy(walk->name, start, length);
 		walk->name[length] = '\0';
 	}
-	return inode_permit(walk_inode(walk), walk->creds, X_OK);
+	return walk_permit(walk, X_OK);
 }
 
 struct dentry *walk_cached_child(struct walk *walk)
