@@ -1,5 +1,4 @@
-/* What each signal does to a process: the defaults, and the dispositions that it has set. Nothing here waits.
- */
+/* What each signal does to a process: the defaults, and the dispositions that it set. Nothing here waits. */
 #pragma once
 
 #include "sentry/signal/signal.h"
@@ -33,8 +32,7 @@ struct signal_actions *signal_actions_share(struct signal_actions *actions);
 /* Takes NULL. */
 void signal_actions_put(struct signal_actions *actions);
 
-/* Gives each signal its default unless it is ignored, in a table that the process then shares with no other.
- */
+/* Gives each signal its default unless it is ignored, in a table that the process alone then has. */
 must_check int signal_actions_reset(struct process *process);
 
 /* sigaction, for a valid signal that can be caught. */

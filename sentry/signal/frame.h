@@ -1,5 +1,4 @@
-/* Entering and leaving a signal handler, and the alternate stack that it may run on. All for the calling
- * task. */
+/* How the calling task enters and leaves a signal handler, and the alternate stack that one may run on. */
 #pragma once
 
 #include "sentry/task/task.h"

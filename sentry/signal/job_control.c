@@ -68,8 +68,7 @@ void job_control_continue(struct process *process)
 	if (!before.signal)
 		return;
 	process->stop = (struct job_stop){.continue_unreported = true, .continues = process->stop.continues};
-	/* The parent has not heard of a stop that was cut short, and SIGCHLD does not queue, so it hears of
-	 * that. */
+	/* SIGCHLD does not queue, so after a stop that was cut short the parent hears only of the stop. */
 	if (before.complete)
 		family_report_job_change(process, CLD_CONTINUED, SIGCONT);
 	else

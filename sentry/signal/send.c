@@ -29,8 +29,7 @@ struct signal_info signal_info_from_task(const struct task *sender, int signal, 
 static bool would_be_ignored(const struct destination *to, int signal)
 {
 	const struct task *addressee = to->thread ?: to->process->leader;
-	/* The disposition may have changed by the time that it is unblocked, and a tracer sees it regardless.
-	 */
+	/* The disposition may change before it is unblocked, and a tracer sees it regardless. */
 	if (signal_is_blocked(addressee, signal) || (addressee->tracee && signal != SIGKILL))
 		return false;
 	enum signal_effect effect = signal_effect_of(to->process, signal);
@@ -151,8 +150,7 @@ void signal_force(struct task *task, const struct signal_info *info)
 		action->handler = HANDLER_DEFAULT;
 		task->signals.blocked &= ~signal_bit(info->signal);
 	}
-	/* Init would otherwise repeat the fault for ever. A debugger's breakpoints must not cost it its
-	 * shield. */
+	/* Init would repeat the fault for ever. A debugger's breakpoints must not cost it its shield. */
 	if (action->handler == HANDLER_DEFAULT && !task->tracee)
 		task->process->shielded = false;
 	signal_send_to_task(task, info);

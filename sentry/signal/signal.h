@@ -74,8 +74,7 @@ int signal_send_to_task(struct task *task, const struct signal_info *info);
 int signal_send_to_process(struct process *process, const struct signal_info *info);
 void signal_send_to_group(struct process_group *group, const struct signal_info *info);
 
-/* Short forms. signal_raise is for SIGPIPE and SIGXFSZ, which a task sends itself; the others are SI_KERNEL.
- */
+/* Short forms: the first for SIGPIPE and SIGXFSZ, which a task sends itself; the others are SI_KERNEL. */
 void signal_raise(struct task *task, int signal);
 void signal_process(struct process *process, int signal);
 void signal_group(struct process_group *group, int signal);
@@ -83,8 +82,7 @@ void signal_group(struct process_group *group, int signal);
 /* For faults and seccomp: if the signal is blocked or ignored, it gets its default action. */
 void signal_force(struct task *task, const struct signal_info *info);
 
-/* As signal_send_to_process, for a signal that other processes get too: a child that it is forking gets it.
- */
+/* As signal_send_to_process, for a signal to many processes: a child that is being forked gets it too. */
 int signal_send_to_member(struct process *process, const struct signal_info *info);
 
 /* As signal_send_to_process, for a sender outside the container: SIGKILL and SIGSTOP reach init. */

@@ -28,8 +28,7 @@ static void copy_sender(struct signalfd_record *record, const struct signal_info
 	record->uid = info->sender.uid;
 }
 
-/* Which member of the union is in use follows from the code, and for the kernel's own codes from the signal.
- */
+/* The code tells which member of the union is in use, and for the kernel's own codes the signal does. */
 static struct signalfd_record describe_signal(const struct signal_info *info)
 {
 	struct signalfd_record record = {

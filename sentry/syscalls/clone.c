@@ -2,8 +2,11 @@
 #include "sentry/task/clone.h"
 
 #include "sentry/abi/clone.h"
+#include "sentry/fs/proc/procfs.h"
 #include "sentry/mm/guest.h"
 #include "sentry/syscalls/handlers.h"
+#include "sentry/task/pidfd.h"
+#include "sentry/vfs/fd_table.h"
 
 long sys_fork(struct task *task)
 {
@@ -83,4 +86,20 @@ long sys_clone3(struct task *task, struct uaddr from, size_t size)
 long sys_unshare(struct task *task, uint64_t flags)
 {
 	return task_unshare(task, flags);
+}
+
+long sys_setns(struct task *task, int fd, int kinds)
+{
+	auto_file struct file *file = fd_table_get(task->files, fd);
+	if (!file)
+		return -EBADF;
+	struct pidfd_target target;
+	if (!pidfd_resolve(task, fd, &target)) {
+		if (!kinds || (kinds & ~CLONE_NAMESPACES))
+			return -EINVAL;
+		return target.task ? -EPERM : -ESRCH;
+	}
+	/* Linux refuses a caller the user namespace that it is in already. */
+	int kind = procfs_namespace_of(file);
+	return !kind || (kinds && kinds != kind) || kind == CLONE_NEWUSER ? -EINVAL : -EPERM;
 }

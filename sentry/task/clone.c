@@ -12,10 +12,6 @@
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
 
-#define NAMESPACE_FLAGS                                                                               \
-	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
-	 CLONE_NEWNET | CLONE_NEWTIME)
-
 static bool has_all(uint64_t flags, uint64_t wanted)
 {
 	return (flags & wanted) == wanted;
@@ -33,7 +29,7 @@ static int check_request(const struct task *parent, const struct clone_request *
 	    (has_all(flags, CLONE_PIDFD | CLONE_PARENT_SETTID) &&
 	     request->pidfd.raw == request->parent_tid.raw))
 		return -EINVAL;
-	if (flags & NAMESPACE_FLAGS)
+	if (flags & CLONE_NAMESPACES)
 		return -EPERM;
 	if ((flags & CLONE_SETTLS) && !guest_range_is_valid(uaddr_at(request->tls), 1))
 		return -EPERM;
@@ -219,10 +215,10 @@ static bool shares_what_it_cannot_leave(const struct task *task, uint64_t flags)
 int task_unshare(struct task *task, uint64_t flags)
 {
 	const uint64_t known = CLONE_THREAD | CLONE_SIGHAND | CLONE_VM | CLONE_FS | CLONE_FILES |
-	                       CLONE_SYSVSEM | NAMESPACE_FLAGS;
+	                       CLONE_SYSVSEM | CLONE_NAMESPACES;
 	if ((flags & ~known) || shares_what_it_cannot_leave(task, flags))
 		return -EINVAL;
-	if (flags & NAMESPACE_FLAGS)
+	if (flags & CLONE_NAMESPACES)
 		return -EPERM;
 	auto_fs_context struct fs_context *fs =
 		flags & CLONE_FS ? fs_context_copy(task->fs) : fs_context_get(task->fs);

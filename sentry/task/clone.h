@@ -5,6 +5,10 @@
 
 #include "sentry/task/task.h"
 
+#define CLONE_NAMESPACES                                                                              \
+	(CLONE_NEWNS | CLONE_NEWCGROUP | CLONE_NEWUTS | CLONE_NEWIPC | CLONE_NEWUSER | CLONE_NEWPID | \
+	 CLONE_NEWNET | CLONE_NEWTIME)
+
 struct clone_request {
 	uint64_t flags; /* without the exit signal */
 	int exit_signal;

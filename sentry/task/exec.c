@@ -79,8 +79,7 @@ static int replace_program(struct task *task, struct image *image, const char *p
 	process->exit_signal = SIGCHLD;
 	become_leader(task);
 
-	/* The loader has judged whether the new program may be dumped, and a change of ids must not undo
-	 * that. */
+	/* The loader has judged whether the program may be dumped, and creds_install must not undo that. */
 	int dumpable = image->mm->dumpable;
 	task_take_image(task, image, path);
 	creds_install(task, take(image->creds));

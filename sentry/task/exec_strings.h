@@ -12,8 +12,7 @@ struct exec_strings exec_strings_empty(void);
 void exec_strings_free(struct exec_strings *strings);
 #define auto_exec_strings __attribute__((cleanup(exec_strings_free)))
 
-/* Each vector ends with a null pointer, and a null vector is empty. These give -E2BIG beyond the loader's
- * limits. */
+/* A vector ends with a null pointer, and a null vector is empty. -E2BIG beyond the loader's limits. */
 must_check int exec_strings_from_guest(struct exec_strings *strings, struct task *task,
                                        struct uaddr arguments, struct uaddr environment);
 must_check int exec_strings_from_kernel(struct exec_strings *strings, const char *const *arguments,

@@ -23,8 +23,7 @@ must_check int task_admit(struct task *task);
  */
 must_check int task_launch(struct task *task, struct task *parent, uint64_t clone_flags);
 
-/* Undoes task_create and task_admit for a task that was not launched, and drops all that it holds. Takes
- * NULL. Can wait. */
+/* Drops a task that was not launched, and all that it holds. Takes NULL. Can wait. */
 void task_discard(struct task *task);
 
 DEFINE_CLEANUP(unlaunched, struct task, task_discard)

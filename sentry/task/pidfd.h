@@ -8,8 +8,7 @@ enum { PIDFD_OF_THREAD = O_EXCL };
 /* pidfd_send_signal's flags. */
 enum { PIDFD_TO_THREAD = 1, PIDFD_TO_PROCESS = 2, PIDFD_TO_GROUP = 4 };
 
-/* `flags` may hold PIDFD_OF_THREAD and O_NONBLOCK. Without the first, the file names the process of `target`.
- */
+/* `flags` may hold PIDFD_OF_THREAD and O_NONBLOCK. Without the first, it names the process of `target`. */
 must_check int pidfd_create(struct task *task, struct task *target, int flags, struct file **out);
 
 struct pidfd_target {

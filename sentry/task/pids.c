@@ -43,11 +43,6 @@ struct process_group *pids_find_group(const struct container *container, int id)
 	return find(container, id, PID_GROUP);
 }
 
-struct session *pids_find_session(const struct container *container, int id)
-{
-	return find(container, id, PID_SESSION);
-}
-
 static void *find_next(const struct container *container, int after, enum pid_use use)
 {
 	struct pid *pid = pid_of(tree_at_least(&container->pids->numbers, (uint64_t)after + 1));

@@ -27,7 +27,6 @@ must_check struct pid_table *pid_table_create(void);
 struct task *pids_find_task(const struct container *container, int tid);
 struct process *pids_find_process(const struct container *container, int pid);
 struct process_group *pids_find_group(const struct container *container, int id);
-struct session *pids_find_session(const struct container *container, int id);
 
 /* The one with the lowest id above `after`. Start from 0. */
 struct task *pids_next_task(const struct container *container, int after);

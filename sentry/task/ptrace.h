@@ -24,8 +24,7 @@ bool ptrace_report_signal(struct task *task, struct signal_info *info);
 /* Reports that a handler was entered, if the task is being stepped. */
 void ptrace_report_handler(struct task *task);
 
-/* Sets the trap flag if the tracer wants one step. If so it returns true, and the caller clears the flag
- * after. */
+/* Sets the trap flag if the tracer wants one step. True if it did: the caller then clears it afterwards. */
 bool ptrace_begin_step(struct task *task);
 
 /*

@@ -1,5 +1,4 @@
-/* The traced task's side of ptrace: each point at which it stops, and what it makes of the tracer's answer.
- */
+/* The traced task's side of ptrace: where it stops, and what it makes of the tracer's answer. */
 #include "sentry/abi/syscall_numbers.h"
 #include "sentry/mm/patch.h"
 #include "sentry/signal/receive.h"

@@ -140,9 +140,17 @@ void task_kill(struct task *task, int status)
 
 void task_park(struct task *task)
 {
+	/* The host may kill a process that sleeps, as it does when memory runs out. */
+	if (task->context && context_is_lost(task->context) && !task->process->exiting) {
+		process_kill(task->process, SIGKILL);
+		return;
+	}
 	task->process->past_usage.voluntary_switches++;
 	task->blocked = true;
-	sched_park();
+	if (task->context)
+		context_park(task->context);
+	else
+		sched_park();
 	task->blocked = false;
 }
 

@@ -39,7 +39,7 @@ struct task {
 	struct mm *mm;
 	struct context *context;
 	struct fiber *fiber;
-	bool blocked; /* in task_block */
+	bool blocked; /* in task_park */
 	struct restart restart;
 	struct task_signals signals;
 	struct task_system system;
@@ -60,13 +60,13 @@ struct task {
 	bool must_stop; /* its process is stopping, and it has not yet */
 	bool stopped;   /* by job control */
 	int exit_status;
-	bool context_borrowed;     /* see ptrace_borrow_context */
-	struct user *user;         /* whose RLIMIT_NPROC it counts against */
-	struct cpu_time past_cpu;  /* before its last execve */
-	struct vfork *vfork;       /* a parent that sleeps until this task execs or exits */
-	struct list children;      /* the processes that it forked or adopted, by process.forker_link */
-	struct wait_queue changes; /* notified when it ends (POLLIN), is released (POLLHUP) and leaves execve
-	                              (POLLPRI) */
+	bool context_borrowed;    /* see ptrace_borrow_context */
+	struct user *user;        /* whose RLIMIT_NPROC it counts against */
+	struct cpu_time past_cpu; /* before its last execve */
+	struct vfork *vfork;      /* a parent that sleeps until this task execs or exits */
+	struct list children;     /* the processes that it forked or adopted, by process.forker_link */
+	/* Notified when it ends (POLLIN), is released (POLLHUP) and leaves execve (POLLPRI). */
+	struct wait_queue changes;
 };
 
 struct task *task_get(struct task *task);
@@ -86,8 +86,7 @@ void task_interrupt(struct task *task);
 /* As task_interrupt, and makes task_is_interrupted true until the task has looked for the reason. */
 void task_alert(struct task *task);
 
-/* Blocks the calling task until a task_wake, even if it is interrupted. The caller checks its condition
- * again. */
+/* Blocks the calling task until a task_wake, even if it is interrupted. Check the condition again. */
 void task_park(struct task *task);
 
 /* R, S, T, t or Z, as /proc shows it. */

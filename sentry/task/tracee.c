@@ -39,8 +39,7 @@ int tracee_attach(struct task *tracer, struct task *task, bool seize, uint64_t o
 {
 	if (task->process == tracer->process)
 		return -EPERM;
-	/* A set-id program gets its privileges only if no tracer is attached, so none may attach in between.
-	 */
+	/* A set-id program gets its privileges only if it has no tracer, so none may attach midway. */
 	while (task->in_exec)
 		if (wait_queue_block(&task->changes, tracer, WAIT_ANY_EVENT, DEADLINE_NEVER))
 			return -ERESTARTNOINTR;
@@ -56,8 +55,7 @@ int tracee_attach(struct task *tracer, struct task *task, bool seize, uint64_t o
 	if (!task->stopped)
 		return 0;
 
-	/* A task that job control has stopped passes to the tracer, whose very next request may count on
-	 * that. */
+	/* A stopped task passes to the tracer now, since its very next request may count on that. */
 	task->stopped = false;
 	tracee_request_trap(task->tracee);
 	while (ptrace_trap_is_due(task) && !task->killed && !tracer->killed)

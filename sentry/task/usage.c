@@ -37,8 +37,7 @@ struct cpu_time process_cpu_time(const struct process *process)
 	return cpu_time_sum(process->past_usage.cpu, space_cpu_time(process->space));
 }
 
-/* Only its own fiber may ask a stub's thread, so the host is asked. It gives one total, shown as user time.
- */
+/* Only its own fiber may ask a stub's thread, so the host is asked. Its one total is shown as user time. */
 static int read_other_thread_time(struct task *task, struct cpu_time *time)
 {
 	struct cpu_time before = context_time_before(task->context);

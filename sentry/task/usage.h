@@ -14,8 +14,7 @@ void usage_settle(struct process *process);
 /* Brings the peak of resident memory and the faults up to date for the calling task's process. Can wait. */
 void usage_sample_memory(struct task *task);
 
-/* The same on leaving an address space, unless the process was so brief that asking would slow it. Can wait.
- */
+/* The same on leaving an address space, unless its use was so brief that asking would slow it. */
 void usage_sample_memory_if_worthwhile(struct task *task);
 
 /* Writes Linux's struct rusage. */

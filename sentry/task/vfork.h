@@ -22,10 +22,8 @@ must_check int vfork_prepare_loan(struct vfork *vfork, struct task *parent);
 /* Ties a new child to its parent, and hands it the context if a loan was prepared. */
 void vfork_begin(struct vfork *vfork, struct task *parent, struct task *child);
 
-/* Waits for the child. False if the parent was killed first: a context that it lent then stays the child's.
- */
+/* Waits for the child. False if the parent is killed first: a context that it lent stays the child's. */
 bool vfork_wait(struct vfork *vfork);
 
-/* The calling task is done with its address space: wakes a parent that waits for that, and returns its
- * context. */
+/* The calling task leaves its address space: wakes a parent that waits for that, and returns its context. */
 void vfork_finish(struct task *child);

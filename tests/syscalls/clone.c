@@ -55,6 +55,16 @@ TEST(bad_arguments)
 	FAILS(waitpid(-1, NULL, __WALL), ECHILD);
 }
 
+TEST(no_namespace_can_be_joined)
+{
+	int network = OK(open("/proc/self/ns/net", O_RDONLY));
+	FAILS(setns(-1, 0), EBADF);
+	FAILS(setns(STDIN_FILENO, 0), EINVAL);
+	FAILS(setns(network, CLONE_NEWUTS), EINVAL);
+	FAILS(setns(network, CLONE_NEWNET), EPERM);
+	FAILS(setns((int)OK(syscall(SYS_pidfd_open, getpid(), 0)), CLONE_NEWNET), EPERM);
+}
+
 TEST(a_fork_keeps_masks_and_handlers_but_nothing_pending)
 {
 	catch_signal(SIGUSR1, 0);
