@@ -37,7 +37,8 @@ struct discipline {
 	unsigned column;
 	unsigned line_column; /* where the echo of the current line began */
 	enum flow { FLOW_RUNNING, FLOW_STOPPED_BY_KEY, FLOW_STOPPED_BY_CALL } flow;
-	size_t held; /* echo at the end of `display` that waits for the flow to run again */
+	size_t held;          /* echo at the end of `display` that waits for the flow to run again */
+	unsigned stop_column; /* where the cursor is without that */
 };
 
 /* Gives a zeroed discipline the settings of a new terminal. */

@@ -10,11 +10,12 @@ static void finish_printing_erased(struct discipline *discipline)
 	discipline->printing_erased = false;
 }
 
-void discipline_echo_in_line(struct discipline *discipline, uint8_t character)
+void discipline_echo_in_line(struct discipline *discipline, uint8_t character, bool is_line_end)
 {
 	if (!discipline_has(discipline, ECHO))
 		return;
-	finish_printing_erased(discipline);
+	if (!is_line_end)
+		finish_printing_erased(discipline);
 	if (discipline->input.line == discipline->input.end)
 		discipline->line_column = discipline->column;
 	discipline_echo(discipline, character);

@@ -88,7 +88,7 @@ static bool receive_signal_key(struct discipline *discipline, uint8_t key)
 
 static void receive_ordinary(struct discipline *discipline, uint8_t character, bool is_line_end)
 {
-	discipline_echo_in_line(discipline, character);
+	discipline_echo_in_line(discipline, character, is_line_end);
 	if (character == PARITY_MARK && has_input_mode(discipline, PARMRK))
 		input_append(discipline, character, false);
 	input_append(discipline, character, is_line_end);

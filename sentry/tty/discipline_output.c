@@ -138,6 +138,8 @@ long discipline_display(struct discipline *discipline, struct io *io)
 void discipline_flush_output(struct discipline *discipline)
 {
 	discipline->display.size = MIN(discipline_displayable(discipline), (size_t)DISPLAY_DELIVERED);
+	if (discipline->held)
+		discipline->column = discipline->stop_column;
 	discipline->held = 0;
 	discipline_report(discipline, TIOCPKT_FLUSHWRITE, 0);
 }
@@ -155,6 +157,7 @@ void discipline_set_flow(struct discipline *discipline, enum flow flow)
 		discipline->held = 0;
 		discipline_report(discipline, TIOCPKT_START, TIOCPKT_STOP);
 	} else if (flow != FLOW_RUNNING && was_running) {
+		discipline->stop_column = discipline->column;
 		discipline_report(discipline, TIOCPKT_STOP, TIOCPKT_START);
 	}
 }

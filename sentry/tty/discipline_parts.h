@@ -50,7 +50,7 @@ void discipline_echo(struct discipline *discipline, uint8_t character);
 void discipline_back_up(struct discipline *discipline, unsigned columns);
 
 /* Echoes a character that joins the current line. */
-void discipline_echo_in_line(struct discipline *discipline, uint8_t character);
+void discipline_echo_in_line(struct discipline *discipline, uint8_t character, bool is_line_end);
 
 /* Acts on the key if it is one that edits the current line. */
 bool discipline_edit(struct discipline *discipline, uint8_t key);

@@ -101,6 +101,11 @@ TEST(erasing_a_tab_after_a_prompt)
 	EXPECT_TEXT(terminal.master, "name> \t\b\b\r\n");
 }
 
+TEST(echo_that_was_never_shown_takes_no_columns)
+{
+	check_typing(DEFAULT_MODES, "\023held\003\t\177\n", "\n", "^C\t\b\b\b\b\b\b\r\n");
+}
+
 TEST(quoting_and_reprinting)
 {
 	check_typing(DEFAULT_MODES, "\026\003\026\177\n", "\003\177\n", "^\b^C^\b^?\r\n");
