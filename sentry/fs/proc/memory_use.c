@@ -8,6 +8,11 @@
 
 enum { STATUS_SIZE_MAX = 16384 };
 
+/* A sample costs a request for each process, and every bash asks for one as it starts, so it is kept a while.
+ */
+enum { SAMPLE_LIFE_PER_COST = 200 };
+#define SAMPLE_LIFE_MAX_NS NS_PER_SECOND
+
 static uint64_t bytes_after(const char *status, const char *label)
 {
 	const char *found = strstr(status, label);
@@ -34,8 +39,9 @@ struct memory_use task_memory_use(const struct task *task)
 }
 
 /* Processes mostly map the same files and shared memory, so the largest share stands for all of them. */
-struct container_memory container_memory_use(struct container *container)
+static void take_sample(struct container *container)
 {
+	int64_t start = sched_now();
 	uint64_t own = alloc_bytes_in_use(), shared = 0, files = 0;
 	int pid = 0;
 	for (const struct process *process; (process = pids_next_process(container, pid));) {
@@ -45,9 +51,20 @@ struct container_memory container_memory_use(struct container *container)
 		shared = MAX(shared, use.shared);
 		files = MAX(files, use.file);
 	}
+	int64_t now = sched_now();
+	container->memory_sample.used = own + shared;
+	container->memory_sample.cached = files;
+	container->memory_sample.stale_at =
+		now + MIN((now - start) * SAMPLE_LIFE_PER_COST, SAMPLE_LIFE_MAX_NS);
+}
 
-	struct container_memory memory = {.used = MIN(own + shared, container->memory_bytes)};
-	memory.cached = MIN(files, container->memory_bytes - memory.used);
+struct container_memory container_memory_use(struct container *container)
+{
+	if (sched_now() >= container->memory_sample.stale_at)
+		take_sample(container);
+	struct container_memory memory = {
+		.used = MIN(container->memory_sample.used, container->memory_bytes)};
+	memory.cached = MIN(container->memory_sample.cached, container->memory_bytes - memory.used);
 	memory.free = container->memory_bytes - memory.used - memory.cached;
 	return memory;
 }

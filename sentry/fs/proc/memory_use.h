@@ -29,7 +29,7 @@ struct container_memory {
 	uint64_t free;   /* the three add up to container->memory_bytes */
 };
 
-/* Can wait. */
+/* Up to a second old. Can wait. */
 struct container_memory container_memory_use(struct container *container);
 
 /* The CPU time of all its processes, past and present. */
