@@ -72,6 +72,8 @@ static bool is_word_character(uint8_t character)
 
 static void erase(struct discipline *discipline, enum erasure erasure)
 {
+	if (discipline->input.end == discipline->input.line)
+		return;
 	bool in_word = false;
 	while (discipline->input.end != discipline->input.line) {
 		size_t position = discipline->input.end - 1;

@@ -1,5 +1,4 @@
-/* The line discipline's way from the keyboard: special keys, translation, and the input that programs read.
- */
+/* The line discipline's way from the keyboard: special keys, translation, and what programs read. */
 #include <signal.h>
 
 #include "sentry/tty/discipline_parts.h"
@@ -156,8 +155,7 @@ static void receive(struct discipline *discipline, uint8_t key)
 		receive_unquoted(discipline, key);
 }
 
-/* A full input holds the keyboard back, unless it is one unfinished line, which no read could make room in.
- */
+/* A full input holds the keyboard back, unless it is one unfinished line, which no read can take. */
 static bool can_receive(const struct discipline *discipline)
 {
 	size_t needed = has_input_mode(discipline, PARMRK) ? 2 : 1;

@@ -48,21 +48,23 @@ int tty_require_foreground(struct tty *tty, struct task *task, int signal)
 	return -ERESTARTSYS;
 }
 
-void tty_attach(struct tty *tty, struct process *leader)
-{
-	struct session *session = leader->group->session;
-	INVARIANT(!tty->session && !session->tty);
-	session->tty = tty;
-	tty->session = session_get(session);
-	tty->foreground = process_group_get(leader->group);
-	process_group_put(take(session->foreground_at_hang_up));
-}
-
 static void detach(struct tty *tty)
 {
 	tty->session->tty = NULL;
 	process_group_put(take(tty->foreground));
 	session_put(take(tty->session));
+}
+
+void tty_attach(struct tty *tty, struct process *leader)
+{
+	struct session *session = leader->group->session;
+	INVARIANT(!session->tty);
+	if (tty->session)
+		detach(tty);
+	session->tty = tty;
+	tty->session = session_get(session);
+	tty->foreground = process_group_get(leader->group);
+	process_group_put(take(session->foreground_at_hang_up));
 }
 
 static bool may_gain_terminal(const struct process *process)
@@ -86,8 +88,6 @@ int tty_claim(struct tty_file *opened, struct task *task, bool steal)
 	if (!may_gain_terminal(task->process) || (tty->session && !(steal && privileged)) ||
 	    (!file_is_readable(&opened->file) && !privileged))
 		return -EPERM;
-	if (tty->session)
-		detach(tty);
 	tty_attach(tty, task->process);
 	return 0;
 }

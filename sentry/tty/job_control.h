@@ -1,5 +1,4 @@
-/* How terminals and sessions are tied together, and what that means for background jobs. Nothing here waits.
- */
+/* How terminals and sessions are tied, and what that means for background jobs. Nothing here waits. */
 #pragma once
 
 #include "sentry/tty/terminal.h"

@@ -103,8 +103,7 @@ static struct read_rule read_rule_of(const struct discipline *discipline)
 	return (struct read_rule){.enough = 1, .deadline = deadline_after(time)};
 }
 
-/* Reads what there is, and waits if that is nothing. Gives 0 at the deadline and after a hang-up. Can wait.
- */
+/* Reads what there is, or waits for something. Gives 0 at the deadline. Can wait. */
 static long await_input(struct tty_file *opened, struct io *io, int64_t deadline)
 {
 	struct tty *tty = opened->tty;

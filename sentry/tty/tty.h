@@ -18,11 +18,10 @@ void tty_session_leader_exits(struct session *session);
 uint32_t tty_device_of(const struct process *process);
 int tty_foreground_of(const struct process *process);
 
-/* The terminal that an open master or slave belongs to, or NULL for any other file. Valid while it is open.
- */
+/* The terminal of a master or a slave, valid while that is open; NULL for any other file. */
 struct tty *tty_of_file(struct file *file);
 
-/* Makes it the controlling terminal of the session that `leader` leads. Neither may have a partner yet. */
+/* Makes it the controlling terminal of `leader`'s session, which has none. Any other session loses it. */
 void tty_attach(struct tty *tty, struct process *leader);
 
 /* Sends SIGWINCH to the foreground group if the size has changed. */

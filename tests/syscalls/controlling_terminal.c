@@ -1,5 +1,4 @@
-/* Controlling terminals, foreground groups, and the signals that a terminal sends. Each case leads a session.
- */
+/* Controlling terminals, foreground groups and the signals of terminals. Each case leads a session. */
 #include "tests/syscalls/terminal.h"
 
 static struct terminal open_controlling_terminal(void)

@@ -22,8 +22,7 @@ struct cpuid {
 	uint32_t registers[4];
 };
 
-/* Linux's names for the bits of a register, lowest first. A dash stands for one that is of no use to a guest.
- */
+/* Linux's names for a register's bits, lowest first. A dash stands for one of no use to a guest. */
 static const struct feature_word {
 	uint32_t leaf, subleaf;
 	enum cpuid_register in;

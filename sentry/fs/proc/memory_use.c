@@ -8,8 +8,7 @@
 
 enum { STATUS_SIZE_MAX = 16384 };
 
-/* A sample costs a request for each process, and every bash asks for one as it starts, so it is kept a while.
- */
+/* A sample costs a request for each process, and every bash asks for one, so it is kept a while. */
 enum { SAMPLE_LIFE_PER_COST = 200 };
 #define SAMPLE_LIFE_MAX_NS NS_PER_SECOND
 

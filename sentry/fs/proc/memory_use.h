@@ -1,5 +1,4 @@
-/* How much memory guests use. The host does their paging, so it is the host that is asked, through the Gofer.
- */
+/* What guests use. The host does their paging, so it is asked about memory, through the Gofer. */
 #pragma once
 
 #include "platform/platform.h"

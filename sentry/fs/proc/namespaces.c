@@ -1,5 +1,4 @@
-/* /proc/PID/ns. All of a sandbox's processes share one namespace of each kind, which these links let them
- * compare. */
+/* /proc/PID/ns. All of a sandbox's processes share one namespace of each kind. */
 #include <linux/nsfs.h>
 #include <sched.h>
 

@@ -1,7 +1,6 @@
 /*
  * /proc/PID/maps, smaps and smaps_rollup. The host tells only how much of a whole address space is resident,
- * so smaps shares that out among the regions by their sizes: its totals are measured, its lines are
- * estimates.
+ * so smaps shares that out among the regions by their sizes: only its totals are measured.
  */
 #include <sys/mman.h>
 #include <sys/sysmacros.h>

@@ -25,8 +25,7 @@ int show_command_line(const struct query *query, struct buf *out)
 	if (!out->size || out->data[out->size - 1] == '\0')
 		return 0;
 
-	/* setproctitle has overwritten the last NUL: the title is one string, which may run into the
-	 * environment. */
+	/* After setproctitle it is one string, which may run on into the environment. */
 	if (layout->environment_start == layout->args_end)
 		put_memory(out, mm, layout->environment_start, layout->environment_end);
 	size_t limit = MIN(out->size, PAGE_BYTES);

@@ -117,8 +117,7 @@ static int slave_path_create(const struct path *root, unsigned number, const str
 	return 0;
 }
 
-/* The devpts that a ptmx node stands for: the one that it is in, or the one that is mounted at "pts" beside
- * it. */
+/* A ptmx node stands for the devpts that it is in, or for the one mounted at "pts" beside it. */
 static int find_devpts(const struct path *ptmx, struct path *root)
 {
 	const struct path *name = ptmx->dentry == ptmx->mount->root ? &ptmx->mount->covered : ptmx;

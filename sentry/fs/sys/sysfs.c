@@ -1,4 +1,4 @@
-/* /sys: one package with a core for each of the guest's CPUs, one memory node, and no devices. */
+/* /sys: one package with a core for each of the guest's CPUs, one memory node, and no hardware. */
 #include "sentry/fs/sys/sysfs.h"
 
 #include <linux/magic.h>

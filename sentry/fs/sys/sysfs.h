@@ -1,5 +1,4 @@
-/* /sys and /sys/fs/cgroup: where programs learn how many CPUs and how much memory they may use. Both are
- * read-only. */
+/* /sys and /sys/fs/cgroup, where programs learn how many CPUs and how much memory they may use. */
 #pragma once
 
 #include "sentry/vfs/filesystem.h"
