@@ -155,7 +155,7 @@ static bool has_type(struct json json, yajl_type type, const char *description)
 
 struct json json_root(struct json_document *document)
 {
-	return (struct json){document, document->tree, ""};
+	return (struct json){document, YAJL_IS_NULL(document->tree) ? NULL : document->tree, ""};
 }
 
 struct json json_member(struct json object, const char *key)

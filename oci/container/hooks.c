@@ -19,7 +19,7 @@ static _Noreturn void execute(const struct hook *hook, int input, int output)
 		execve(hook->path, (char *const *)(*hook->arguments ? hook->arguments : name_only),
 		       *hook->environment ? (char *const *)hook->environment : environ);
 	}
-	dprintf(output, "%m");
+	dprintf(STDERR_FILENO, "%m");
 	_exit(EXIT_FAILURE);
 }
 

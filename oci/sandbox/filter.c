@@ -2,7 +2,6 @@
 
 #include <seccomp.h>
 #include <signal.h>
-#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -13,7 +12,7 @@ enum { SORT_AS_TREE = 2 };
 
 static const char *confined_process;
 
-/* The call was not made. Code that has taken the process over can replace this handler, and gains nothing. */
+/* The host did not make the call, and nothing can return from here: rt_sigreturn is forbidden too. */
 static void report_violation(int signal, siginfo_t *info, void *context)
 {
 	const greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
@@ -32,7 +31,8 @@ static int add_rule(scmp_filter_ctx context, const struct filter_rule *rule)
 		tests[count] = SCMP_CMP64(condition->argument, SCMP_CMP_MASKED_EQ, condition->mask,
 		                          condition->value);
 	}
-	return seccomp_rule_add_exact_array(context, SCMP_ACT_ALLOW, rule->number, count, tests);
+	uint32_t action = rule->declined ? SCMP_ACT_ERRNO(ENOSYS) : SCMP_ACT_ALLOW;
+	return seccomp_rule_add_exact_array(context, action, rule->number, count, tests);
 }
 
 int filter_load(const struct filter *filter)
@@ -45,12 +45,9 @@ int filter_load(const struct filter *filter)
 	int error = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
 	if (!error)
 		error = seccomp_attr_set(context, SCMP_FLTATR_CTL_OPTIMIZE, SORT_AS_TREE);
-	/* No filter can read clone3's flags. libc falls back on clone. */
-	if (!error)
-		error = seccomp_rule_add(context, SCMP_ACT_ERRNO(ENOSYS), SYS_clone3, 0);
-	for (const struct filter_rule *rule = shared_rules; !error && rule->name; rule++)
+	for (const struct filter_rule *rule = shared_rules; !error && rule->reason; rule++)
 		error = add_rule(context, rule);
-	for (const struct filter_rule *rule = filter->rules; !error && rule->name; rule++)
+	for (const struct filter_rule *rule = filter->rules; !error && rule->reason; rule++)
 		error = add_rule(context, rule);
 	if (!error)
 		error = seccomp_load(context);

@@ -15,8 +15,8 @@ struct filter_condition {
 /* A call is allowed if all the conditions of one of its rules hold. */
 struct filter_rule {
 	int number;
-	const char *name;
-	const char *reason; /* NULL in a further rule for the call above */
+	bool declined;      /* the call is not made, and fails with ENOSYS */
+	const char *reason; /* empty in a further rule for the call above */
 	struct filter_condition conditions[FILTER_CONDITIONS_MAX];
 };
 

@@ -13,8 +13,9 @@
 #include "sentry/identity/creds.h"
 
 /* clang-format off */
-#define ALLOW(call, why, ...) {SYS_##call, #call, why, {__VA_ARGS__}}
-#define ALSO(call, ...) {SYS_##call, #call, NULL, {__VA_ARGS__}}
+#define ALLOW(call, why, ...) {SYS_##call, false, why, {__VA_ARGS__}}
+#define ALSO(call, ...) ALLOW(call, "", __VA_ARGS__)
+#define DECLINE(call, why) {SYS_##call, true, why, {ANY}}
 
 /* The kernel acts only on the low half of each argument that is tested, so only that is compared. */
 #define IS(argument, value) {argument, UINT32_MAX, (uint32_t)(value)}
@@ -33,19 +34,14 @@ const struct filter_rule shared_rules[] = {
 	ALLOW(mmap, "the heap, stacks and shared slots; never executable",
 	      ONLY(2, PROT_READ | PROT_WRITE), ONLY(3, MAP_FLAGS)),
 	ALLOW(mprotect, "stack guards; never executable", ONLY(2, PROT_READ | PROT_WRITE)),
-	ALLOW(mremap, "growing large allocations", ONLY(3, MREMAP_MAYMOVE)),
 	ALLOW(munmap, "giving memory back", ANY),
-	ALLOW(madvise, "giving memory back; MADV_DONTNEED only", IS(2, MADV_DONTNEED)),
 	ALLOW(clone, "worker threads; never a process or a namespace", IS(0, THREAD_FLAGS)),
-	ALLOW(set_robust_list, "libc, as a thread starts", ANY),
 	ALLOW(rseq, "libc, as a thread starts", ANY),
-	ALLOW(rt_sigaction, "libc, as the first thread starts", ANY),
 	ALLOW(rt_sigprocmask, "libc, as a thread starts", ANY),
 	ALLOW(futex, "locks and wake-ups; waiting and waking only", FUTEX_COMMAND(FUTEX_WAIT)),
 	ALSO(futex, FUTEX_COMMAND(FUTEX_WAKE)),
 	ALSO(futex, FUTEX_COMMAND(FUTEX_WAIT_BITSET)),
 	ALLOW(sched_setaffinity, "keeping a thread on its peer's core", ANY),
-	ALLOW(sched_getaffinity, "libc, as a thread starts", ANY),
 	ALLOW(restart_syscall, "resuming a wait after a pause", ANY),
 	ALLOW(exit, "a thread's end", ANY),
 	ALLOW(exit_group, "the process's end", ANY),
@@ -59,6 +55,9 @@ const struct filter_rule shared_rules[] = {
 	ALLOW(sendmsg, "its channels, with descriptors", ONLY(2, MSG_DONTWAIT | MSG_NOSIGNAL)),
 	ALLOW(recvmsg, "its channels, with descriptors",
 	      ONLY(2, MSG_DONTWAIT | MSG_CMSG_CLOEXEC | MSG_PEEK | MSG_TRUNC)),
+	DECLINE(clone3, "no filter can read its flags, and libc falls back on clone"),
+	DECLINE(set_robust_list, "libc tries it as a thread starts"),
+	DECLINE(rt_sigaction, "libc tries it as the first thread starts"),
 	{0},
 };
 
@@ -75,8 +74,7 @@ static const struct filter_rule sentry_rules[] = {
 	ALSO(ioctl, IS(1, FIONREAD)),
 	ALSO(ioctl, IS(1, TCGETS)),
 	ALSO(ioctl, IS(1, TIOCGWINSZ)),
-	ALLOW(fcntl, "seals, a stream's flags, and locks on volumes", IS(1, F_ADD_SEALS)),
-	ALSO(fcntl, IS(1, F_GETFL)),
+	ALLOW(fcntl, "a stream's flags, and locks on volumes", IS(1, F_GETFL)),
 	ALSO(fcntl, IS(1, F_OFD_SETLK)),
 	ALSO(fcntl, IS(1, F_OFD_GETLK)),
 	ALLOW(flock, "locks on volumes", ANY),
@@ -96,6 +94,8 @@ static const struct filter_rule sentry_rules[] = {
 	ALLOW(accept4, "connections to the control socket", IS(3, SOCK_CLOEXEC | SOCK_NONBLOCK)),
 	ALLOW(sched_setattr, "a worker's time slice", ANY),
 	ALLOW(sched_yield, "handing the core to a guest", ANY),
+	ALLOW(mremap, "growing large allocations", ONLY(3, MREMAP_MAYMOVE)),
+	ALLOW(madvise, "giving memory back; MADV_DONTNEED only", IS(2, MADV_DONTNEED)),
 	ALLOW(getcpu, "the current core, where the vDSO does not tell", ANY),
 	{0},
 };
@@ -104,6 +104,7 @@ static const struct filter_rule gofer_rules[] = {
 	ALLOW(openat, "handles, and descriptors for the Sentry", ANY),
 	ALLOW(statx, "attributes", ANY),
 	ALLOW(fstatfs, "free space", ANY),
+	ALLOW(syncfs, "the guest's syncfs and sync", ANY),
 	ALLOW(getdents64, "listing a directory", ANY),
 	ALLOW(readlinkat, "a link's target", ANY),
 	ALLOW(mkdirat, "making a directory", ANY),
@@ -134,6 +135,8 @@ static const struct filter_rule gofer_rules[] = {
 	ALLOW(inotify_init1, "noticing changes from outside", ANY),
 	ALLOW(inotify_add_watch, "noticing changes from outside", ANY),
 	ALLOW(inotify_rm_watch, "noticing changes from outside", ANY),
+	DECLINE(mremap, "realloc copies instead"),
+	DECLINE(madvise, "libc tries it as a thread ends"),
 	{0},
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -25,7 +26,11 @@ static int enter_root(const struct config *config, struct gofer_config *server)
 	server->root_count = rootfs_count(config);
 	int *roots = need(alloc_array(int, server->root_count));
 	server->roots = roots;
-	return rootfs_enter(config, roots);
+	umask(0);
+	int error = rootfs_enter(config, roots);
+	if (!error && fchdir(server->own_descriptors) < 0)
+		return fail_host("cannot enter /proc/self/fd");
+	return error;
 }
 
 /* The Sentry sends this before it has met a guest. If it has died instead, it has said why. */

@@ -29,6 +29,7 @@ static void describe_resources(const struct resources *limits, struct container 
 	struct sysinfo host;
 	sysinfo(&host);
 	uint64_t memory = host.totalram * host.mem_unit;
+	container->host_memory_bytes = memory;
 	container->memory_is_limited = limits->memory && (uint64_t)limits->memory < memory;
 	container->memory_bytes = container->memory_is_limited ? (uint64_t)limits->memory : memory;
 }

@@ -195,7 +195,6 @@ size_t rootfs_count(const struct config *config)
 int rootfs_enter(const struct config *config, int *roots)
 {
 	auto_buf struct buf unsealed = buf_growing(JSON_SIZE_MAX);
-	umask(0);
 	int error = stop_propagation();
 	if (!error)
 		error = open_sources(config, roots);

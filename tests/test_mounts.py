@@ -1,0 +1,84 @@
+"""The mounts of config.json, as the guest sees them and as they leave the host."""
+from collections.abc import Callable
+from pathlib import Path
+
+import pytest
+
+from rig.bundle import Bundle
+from rig.runtime import Result, Runtime
+
+MakeBundle = Callable[..., Bundle]
+
+
+def use_own_root(bundle: Bundle, image: Path) -> Path:
+    """Gives the bundle a read-only root in which mount points can be made without touching the shared image."""
+    root = bundle.folder / "root"
+    root.mkdir()
+    for name in ("bin", "lib", "lib64"):
+        (root / name).symlink_to(f"usr/{name}")
+    bundle.config["root"]["path"] = str(root)
+    bundle.bind("/usr", image / "usr")
+    return root
+
+
+def test_mount_points_are_made_in_a_read_only_root(glacis: Runtime, make_bundle: MakeBundle, image: Path) -> None:
+    bundle = make_bundle("sh", "-c", "cat /a/b/file /c/file /tmp/d/file /mnt/e/file; pwd; touch /a/new")
+    root = use_own_root(bundle, image)
+    data = bundle.folder / "data"
+    data.mkdir()
+    (data / "file").write_text("x")
+    bundle.process["cwd"] = "/work/here"
+    bundle.bind("/c/file", data / "file")
+    for destination in ("/a/b", "/tmp/d", "/mnt/e"):
+        bundle.bind(destination, data)
+    assert glacis.run(bundle) == Result(1, "xxxx/work/here\n", "touch: cannot touch '/a/new': Read-only file system\n")
+    assert (root / "a/b").is_dir() and (root / "c/file").is_file() and (bundle.volume / "e").is_dir()
+    assert not any((root / "tmp").iterdir()) and not any((root / "dev").iterdir())
+
+
+@pytest.mark.parametrize("target", ["{outside}", "../../../../../../../..{outside}", "../outside"])
+def test_a_destination_cannot_leave_the_root(glacis: Runtime, make_bundle: MakeBundle, image: Path,
+                                             target: str) -> None:
+    bundle = make_bundle("ls", "/link/inner")
+    root = use_own_root(bundle, image)
+    outside = bundle.folder / "outside"
+    outside.mkdir()
+    (root / "link").symlink_to(target.format(outside=outside))
+    (bundle.volume / "file").touch()
+    bundle.bind("/link/inner", bundle.volume)
+    bundle.mount("/../outside/dots", "tmpfs", "tmpfs")
+    assert glacis.run(bundle) == Result(0, "file\n", "")
+    assert not any(outside.iterdir())
+
+
+def test_options_and_protected_paths_work_as_under_runc(glacis: Runtime, runc: Runtime,
+                                                        make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("sh", "-c", """
+        stat -c '%n %a' /opt /srv /tmp/new; df --output=size /srv
+        cp /bin/true /opt && /opt/true
+        cat /mnt/secret; ls /mnt/secrets; touch /mnt/secrets/x /mnt/fixed/x /media/x
+        echo 1 >/proc/sys/kernel/msgmax""")
+    bundle.mount("/opt", "tmpfs", "tmpfs", "noexec")
+    bundle.mount("/srv", "tmpfs", "tmpfs", "ro", "rw", "size=1m", "rprivate")
+    bundle.mount("/tmp/new", "tmpfs", "tmpfs")
+    bundle.mount("/media", "tmpfs", "tmpfs", "ro")
+    for folder in ("secrets", "fixed"):
+        (bundle.volume / folder).mkdir()
+    for file in ("secret", "secrets/key"):
+        (bundle.volume / file).write_text("hidden")
+    bundle.config["linux"]["maskedPaths"] += ["/mnt/secret", "/mnt/secrets", "/mnt/absent"]
+    bundle.config["linux"]["readonlyPaths"] += ["/mnt/fixed"]
+    expected = runc.run(bundle)
+    assert expected.stderr.count("Read-only") == 4 and "hidden" not in expected.stdout
+    assert glacis.run(bundle) == expected
+
+
+def test_read_only_holds_for_the_mounts_below_a_volume(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("sh", "-c", "touch /mnt/below/a /srv/below/b; ls /srv/below /opt/below")
+    below = bundle.volume / "below"
+    below.mkdir()
+    bundle.launcher = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs tmpfs {below} && exec "$@"', "sh"]
+    bundle.bind("/srv", bundle.volume)
+    bundle.mount("/opt", "bind", str(bundle.volume), "bind")
+    assert glacis.run(bundle) == Result(
+        0, "/opt/below:\n\n/srv/below:\na\n", "touch: cannot touch '/srv/below/b': Read-only file system\n")
