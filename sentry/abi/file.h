@@ -91,8 +91,7 @@ struct abi_file_handle {
 };
 _Static_assert(sizeof(struct abi_file_handle) == 16, "struct file_handle, and its bytes");
 
-/* getdents64 goes on with the type and the name. getdents has the name next, and the type in the last byte.
- */
+/* getdents64 goes on with the type and the name; getdents with the name, and the type in the last byte. */
 struct __attribute__((packed)) abi_dirent {
 	uint64_t number;
 	int64_t next_offset;

@@ -97,8 +97,7 @@ int aio_setup(struct task *task, unsigned events, uint64_t *id)
 	ref_init(&context->ref);
 	container->aio_events += events;
 
-	/* Libraries look for a ring of events at this address, and make the call when they find no magic
-	 * number. */
+	/* Libraries look for a ring of events here, and make the call when it has no magic number. */
 	struct mapping page = {
 		.length = PAGE_BYTES, .protection = PROT_READ, .flags = MAP_PRIVATE | MAP_ANONYMOUS};
 	long address = mm_map(task, &page);
@@ -285,8 +284,7 @@ int aio_cancel(struct task *task, uint64_t id, struct uaddr address)
 	list_for_each(request, &context->polls, struct aio_request, link) {
 		if (request->event.request == address.raw) {
 			finish(request, 0);
-			return -EINPROGRESS; /* Linux's way to say that the event will be collected as usual
-			                      */
+			return -EINPROGRESS; /* the event is collected as usual */
 		}
 	}
 	return -EINVAL;

@@ -182,10 +182,12 @@ bool dentry_is_below(const struct dentry *dentry, const struct dentry *ancestor)
 }
 
 /* The clock algorithm. A directory with cached names is held by them, so leaves go first. */
-static void evict(struct filesystem *filesystem, size_t keep, size_t steps)
+void dentry_cache_age(struct filesystem *filesystem)
 {
 	struct list *names = &filesystem->names_by_age;
-	for (; steps && names->count > keep; steps--) {
+	size_t steps = filesystem->names_added * EVICTION_STEPS_PER_NAME;
+	filesystem->names_added = 0;
+	for (; steps && names->count > filesystem->cache_limit; steps--) {
 		struct dentry *oldest = list_first(names, struct dentry, by_age);
 		if (oldest->ref.count == 1 && !oldest->used) {
 			cache_remove(oldest);
@@ -195,17 +197,6 @@ static void evict(struct filesystem *filesystem, size_t keep, size_t steps)
 		list_remove(&oldest->by_age);
 		list_append(names, &oldest->by_age);
 	}
-}
-
-void dentry_cache_trim(struct filesystem *filesystem, size_t keep)
-{
-	evict(filesystem, keep, filesystem->names_by_age.count * EVICTION_STEPS_PER_NAME);
-}
-
-void dentry_cache_age(struct filesystem *filesystem)
-{
-	evict(filesystem, filesystem->cache_limit, filesystem->names_added * EVICTION_STEPS_PER_NAME);
-	filesystem->names_added = 0;
 }
 
 void dentry_cache_clear(struct filesystem *filesystem)

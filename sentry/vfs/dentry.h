@@ -48,9 +48,6 @@ struct dentry *dentry_find(struct dentry *parent, const char *name);
  */
 struct dentry *dentry_offer(struct dentry *parent, const char *name, struct inode *inode, uint64_t epoch);
 
-/* Evicts unused names until at most `keep` are cached, or only those in use. */
-void dentry_cache_trim(struct filesystem *filesystem, size_t keep);
-
 /* The rest is for the VFS. */
 
 /* A dentry outside the cache, or NULL. It takes its own references; `parent` and `inode` may be NULL. */

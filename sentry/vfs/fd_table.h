@@ -45,8 +45,7 @@ must_check struct file *fd_table_get_any(const struct fd_table *table, int fd);
 /* The lowest open descriptor that is at least `from`, or -1. */
 int fd_table_next(const struct fd_table *table, int from);
 
-/* Puts a new reference to `file` at `fd`, whatever the limit, and closes what was there. Can wait for that.
- */
+/* Puts a new reference to `file` at `fd`, whatever the limit, and closes what was there. Can wait. */
 must_check int fd_table_set(struct fd_table *table, int fd, struct file *file, bool close_on_exec);
 
 /* These can wait. */

@@ -90,8 +90,7 @@ struct file_ops {
 	/* The poll bits that hold now. Never waits. */
 	uint32_t (*poll)(struct file *file, struct task *task);
 
-	/* -ENOTTY for an unknown request. The VFS serves FIONBIO, FIOASYNC, FIOCLEX and their kin. Can wait.
-	 */
+	/* -ENOTTY for an unknown request. The VFS serves FIONBIO, FIOCLEX and their kin. Can wait. */
 	long (*ioctl)(struct file *file, struct task *task, unsigned request, struct uaddr argument);
 
 	/*

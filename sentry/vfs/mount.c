@@ -108,13 +108,6 @@ int mount_table_create(struct inode *root, const struct mount_spec *spec, struct
 	return 0;
 }
 
-void mount_table_destroy(struct mount_table *table)
-{
-	table_remove_tree(table->root);
-	hash_clear(&table->by_place);
-	alloc_free(table);
-}
-
 struct path mount_table_root(const struct mount_table *table)
 {
 	return (struct path){table->root, table->root->root};

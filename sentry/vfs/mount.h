@@ -50,7 +50,6 @@ struct mount_spec {
 /* Makes container->mounts, with a filesystem's root inode as "/". */
 must_check int mount_table_create(struct inode *root, const struct mount_spec *spec,
                                   struct mount_table **out);
-void mount_table_destroy(struct mount_table *table);
 
 /* The first "/", without references. */
 struct path mount_table_root(const struct mount_table *table);

@@ -47,8 +47,7 @@ int vfs_make_symlink(struct task *task, struct path_at at, const char *target)
 	            NULL);
 }
 
-/* fs.protected_hardlinks: another user's file may be linked only if it is an ordinary one that is open to us.
- */
+/* fs.protected_hardlinks: to link another user's file, it must be an ordinary one that is open to us. */
 static bool is_protected_from_links(struct task *task, struct inode *inode)
 {
 	if (!task->container->sysctls->protected_hardlinks || inode_is_owned_by(inode, task->creds))

@@ -126,8 +126,7 @@ static int open_resolved(struct task *task, const struct path *path, int flags, 
 	return error;
 }
 
-/* fs.protected_regular and protected_fifos: O_CREAT does not reuse what a stranger left in a place like /tmp.
- */
+/* fs.protected_regular and protected_fifos: O_CREAT does not reuse what a stranger left in /tmp. */
 static bool is_planted_file(const struct task *task, const struct dentry *dentry)
 {
 	if (!dentry->parent)

@@ -7,8 +7,7 @@
 must_check int file_owner_set(struct file *file, struct task *task, int type, int id);
 int file_owner_get(const struct file *file, int *type);
 
-/* Makes the caller's process the owner unless there is one, and notes the descriptor that signals will name.
- */
+/* Makes the caller's process the owner unless there is one. Signals will name `fd`. */
 must_check int file_owner_adopt(struct file *file, struct task *task, int fd);
 
 /* F_SETSIG and F_GETSIG. */

@@ -1,5 +1,4 @@
-/* Paths: a place in the tree of mounts, held by a reference to its mount and its dentry. Nothing here waits.
- */
+/* Paths: a place in the tree of mounts, with references to its mount and dentry. Nothing here waits. */
 #pragma once
 
 #include "sentry/vfs/mount.h"

@@ -72,8 +72,7 @@ static const char *skip_slashes(const char *text)
 
 int walk_permit(const struct walk *walk, int access)
 {
-	/* No lookup vouches for a working directory or a mount's root, which an outsider may have opened up.
-	 */
+	/* No lookup vouches for a working directory or a mount's root, which an outsider can chmod. */
 	struct inode *directory = walk_inode(walk);
 	int error = inode_permit(directory, walk->creds, access);
 	if (unlikely(error == -EACCES) && inode_refresh(directory) == 0)
