@@ -45,7 +45,7 @@ enum gofer_operation {
 	GOFER_STATFS,    /* target -> usage */
 	GOFER_READ_LINK, /* target -> text */
 	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle or 0, descriptor */
-	GOFER_SYNC,      /* handle of a directory */
+	GOFER_SYNC,      /* handle, u8 whether to sync its whole filesystem */
 
 	GOFER_WATCHER, /* -> the descriptor of the one inotify instance */
 	GOFER_WATCH,   /* handle of a directory -> u32 its number in that instance, for as long as the handle

@@ -199,11 +199,14 @@ int serve_list(struct request *request)
 
 int serve_sync(struct request *request)
 {
-	auto_handle struct handle *directory = request_directory(request);
-	if (!directory)
+	auto_handle struct handle *file = request_handle(request);
+	bool whole_filesystem = buf_get_u8(&request->arguments);
+	if (request->arguments.error)
 		return request->arguments.error;
-	auto_close int fd = descriptor_reopen(directory->fd, O_RDONLY | O_DIRECTORY);
-	return fd < 0 ? fd : (int)host_result(fsync(fd));
+	if (file->type != S_IFDIR && !is_safe_to_open(file))
+		return -EINVAL;
+	auto_close int fd = descriptor_reopen(file->fd, O_RDONLY);
+	return fd < 0 ? fd : (int)host_result(whole_filesystem ? syncfs(fd) : fsync(fd));
 }
 
 int serve_stat(struct request *request)

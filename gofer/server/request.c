@@ -36,7 +36,7 @@ static struct handle *refuse(struct request *request, int error)
 	return NULL;
 }
 
-static struct handle *request_handle(struct request *request)
+struct handle *request_handle(struct request *request)
 {
 	struct handle *handle = handle_find(&request->server->handles, buf_get_u64(&request->arguments));
 	return handle ? handle : refuse(request, -EBADF);

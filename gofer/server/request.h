@@ -27,6 +27,7 @@ struct request {
  */
 const char *request_name(struct request *request);
 const char *request_name_or_empty(struct request *request);
+struct handle *request_handle(struct request *request);
 struct handle *request_directory(struct request *request);
 
 /* A target that was named gives a handle that is not published. */

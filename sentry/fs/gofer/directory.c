@@ -153,7 +153,10 @@ static int directory_sync(struct file *file, bool data_only)
 {
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_handle(&call, node_of(file_inode(file)), GOFER_SYNC);
-	return result < 0 ? result : node_call_send(&call);
+	if (result < 0)
+		return result;
+	buf_put_u8(&call.wire.request, false);
+	return node_call_send(&call);
 }
 
 const struct file_ops gofer_directory_ops = {

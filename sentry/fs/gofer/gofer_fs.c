@@ -50,9 +50,20 @@ static int gofer_usage(struct inode *inode, struct filesystem_usage *usage)
 	return 0;
 }
 
+static int gofer_sync(struct filesystem *filesystem)
+{
+	const struct gofer_handle *root = container_of(filesystem, struct gofer_fs, filesystem)->root;
+	auto_gofer_call struct gofer_call call = {0};
+	gofer_call_begin(&call, root->client, GOFER_SYNC);
+	buf_put_u64(&call.request, root->id);
+	buf_put_u8(&call.request, true);
+	return gofer_call_send(&call);
+}
+
 static void gofer_fs_release(struct filesystem *filesystem)
 {
 	struct gofer_fs *fs = container_of(filesystem, struct gofer_fs, filesystem);
+	gofer_handle_put(fs->root);
 	hash_clear(&fs->nodes);
 	alloc_free(fs);
 }
@@ -61,6 +72,7 @@ static const struct filesystem_ops gofer_fs_ops = {
 	.type = "gofer",
 	.magic = V9FS_MAGIC,
 	.usage = gofer_usage,
+	.sync = gofer_sync,
 	.release = gofer_fs_release,
 };
 
@@ -91,6 +103,7 @@ int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coher
 
 	filesystem_init(&fs->filesystem, &gofer_fs_ops);
 	fs->gofer = gofer;
+	fs->root = gofer_handle_get(handle);
 	fs->shared = coherence == GOFER_SHARED;
 	fs->host_device = attributes.identity.device;
 	struct gofer_node *node = node_obtain(fs, &attributes, sched_now());

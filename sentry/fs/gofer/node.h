@@ -22,6 +22,7 @@ struct gofer_files {
 struct gofer_fs {
 	struct filesystem filesystem;
 	struct gofer_files *gofer;
+	struct gofer_handle *root;
 	bool shared;
 	uint64_t host_device; /* of its root */
 	struct hash nodes;    /* by identity, without references */
