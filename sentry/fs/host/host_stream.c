@@ -177,10 +177,9 @@ static const struct file_ops reopened_ops = {
 	.map = stream_map,
 };
 
-static int create_file(const struct path *path, const struct file_ops *seekable_ops, int flags,
-                       struct file **out)
+static int create_file(struct host_stream *stream, const struct path *path,
+                       const struct file_ops *seekable_ops, int flags, struct file **out)
 {
-	struct host_stream *stream = stream_of(path_inode(path));
 	struct file *file = alloc_new(struct file);
 	if (!file)
 		return -ENOMEM;
@@ -192,10 +191,11 @@ static int create_file(const struct path *path, const struct file_ops *seekable_
 
 static int stream_open(const struct open_request *request, struct file **out)
 {
-	int granted = stream_of(request->inode)->host_flags & O_ACCMODE;
+	struct host_stream *stream = stream_of(request->inode);
+	int granted = stream->host_flags & O_ACCMODE;
 	if (granted != O_RDWR && granted != (request->flags & O_ACCMODE))
 		return -EACCES;
-	return create_file(&request->path, &reopened_ops, request->flags, out);
+	return create_file(stream, &request->path, &reopened_ops, request->flags, out);
 }
 
 /* The permissions are the sandbox's own. Only a regular file has anything else that changes. */
@@ -309,6 +309,6 @@ int host_stream_adopt(struct container *container, int fd, uint32_t uid, uint32_
 		result = path_create_detached(inode, stream_name(stream, &name), &path);
 	if (result < 0)
 		return result;
-	return create_file(&path, &shared_offset_ops,
+	return create_file(stream, &path, &shared_offset_ops,
 	                   stream->host_flags & (O_ACCMODE | O_APPEND | O_NONBLOCK), out);
 }
