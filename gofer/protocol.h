@@ -48,8 +48,7 @@ enum gofer_operation {
 	GOFER_SYNC,      /* handle, u8 whether to sync its whole filesystem */
 
 	GOFER_WATCHER, /* -> the descriptor of the one inotify instance */
-	GOFER_WATCH,   /* handle of a directory -> u32 its number in that instance, for as long as the handle
-	                  lasts */
+	GOFER_WATCH,   /* target -> a new handle or 0, u32 number of a watch that ends with the handle */
 
 	/* handle, name, creation, a link's text -> attributes, a new handle, and a descriptor if it was
 	   opened */

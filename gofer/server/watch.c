@@ -42,17 +42,18 @@ static bool is_local_filesystem(int fd)
 
 int serve_watch(struct request *request)
 {
-	auto_handle struct handle *directory = request_directory(request);
+	auto_handle struct handle *directory = request_target(request);
 	if (!directory)
 		return request->arguments.error;
 	if (!is_local_filesystem(directory->fd))
 		return -EOPNOTSUPP;
-	int watch =
-		inotify_add_watch(directory->table->watcher, directory->proc_name,
-	                          IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_MODIFY | IN_EXCL_UNLINK);
+	int watch = inotify_add_watch(directory->table->watcher, directory->proc_name,
+	                              IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_MODIFY |
+	                                      IN_EXCL_UNLINK | IN_ONLYDIR);
 	if (watch < 0)
 		return host_errno();
 	directory->watch = watch;
+	int result = handle_publish(directory, &request->reply);
 	buf_put_u32(&request->reply, (uint32_t)watch);
-	return 0;
+	return result;
 }

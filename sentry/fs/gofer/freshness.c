@@ -77,7 +77,14 @@ bool gofer_is_fresh(struct dentry *dentry, const struct lookup *lookup)
 
 bool node_attributes_are_fresh(const struct gofer_node *node)
 {
-	int64_t lifetime = node_fs(node)->shared ? SHARED_LIFETIME : CACHED_LIFETIME;
-	return !node->touched && !node->writable_mappings && node->checked_at &&
-	       sched_now() - node->checked_at < lifetime;
+	if (node->touched || node->writable_mappings || !node->checked_at)
+		return false;
+	struct gofer_fs *fs = node_fs(node);
+	int64_t now = sched_now();
+	if (now - node->checked_at < (fs->shared ? SHARED_LIFETIME : CACHED_LIFETIME))
+		return true;
+	if (!node->watch || now - node->asked_at >= CACHED_LIFETIME)
+		return false;
+	watch_read_reports(fs->gofer);
+	return watch_entries_are_unchanged(node, node->asked_at);
 }

@@ -41,10 +41,13 @@ static void request_watch(struct gofer_node *directory)
 {
 	struct gofer_files *gofer = node_fs(directory)->gofer;
 	auto_node_call struct node_call call = {0};
-	if (node_call_on_handle(&call, directory, GOFER_WATCH) < 0 || node_call_send(&call) < 0)
+	if (node_call_on_target(&call, directory, GOFER_WATCH) < 0 || node_call_send(&call) < 0)
 		return;
+	uint64_t new_id = buf_get_u64(&call.wire.reply);
+	node_adopt_handle(directory, new_id);
+	bool handle_lasts = directory->handle && directory->handle->id == (new_id ? new_id : call.base->id);
 	/* The watch may have ended already, with its handle or by a report that was read in the meantime. */
-	if (directory->watch || directory->handle != call.base || gofer->watch_ended_at >= call.asked_at) {
+	if (directory->watch || !handle_lasts || gofer->watch_ended_at >= call.asked_at) {
 		directory->requests = 0;
 		return;
 	}
