@@ -47,11 +47,13 @@ enum gofer_operation {
 	GOFER_OPEN,      /* target, u32 access mode -> attributes, a new handle or 0, descriptor */
 	GOFER_SYNC,      /* handle, u8 whether to sync its whole filesystem */
 
-	GOFER_WATCHER, /* -> the descriptor of the one inotify instance */
-	GOFER_WATCH,   /* target -> a new handle or 0, u32 number of a watch that ends with the handle */
+	/* Two inotify instances: one keeps the Sentry's cache true, and one feeds the guest's own watches. */
+	GOFER_WATCHER,     /* -> the descriptor of the first */
+	GOFER_WATCH,       /* target -> a new handle or 0, u32 number of a watch that ends with the handle */
+	GOFER_SUBSCRIBE,   /* target -> u32 number of a watch, the descriptor of the second */
+	GOFER_UNSUBSCRIBE, /* u32 that number */
 
-	/* handle, name, creation, a link's text -> attributes, a new handle, and a descriptor if it was
-	   opened */
+	/* handle, name, creation, a link's text -> attributes, a new handle, a descriptor if it was opened */
 	GOFER_CREATE,
 	GOFER_LINK,   /* target, handle, name -> attributes */
 	GOFER_REMOVE, /* handle, name, u8 whether it is a directory */
@@ -67,6 +69,11 @@ enum gofer_operation {
 	GOFER_STUB_REPORT,      /* u32 pid, u32 tid or 0, u32 report -> the text */
 	GOFER_OPERATION_COUNT,
 };
+
+/* Opens and reads are left out: those that the host sees are not the guest's. */
+#define GOFER_SUBSCRIBED_EVENTS                                                                    \
+	(IN_CREATE | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_MODIFY | IN_CLOSE_WRITE | IN_MOVE_SELF | \
+	 IN_DELETE_SELF)
 
 enum stub_report { STUB_STAT, STUB_STATM, STUB_STATUS, STUB_SCHEDSTAT, STUB_REPORT_COUNT };
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/fsuid.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -116,7 +117,8 @@ int serve_rename(struct request *request)
 	/* RENAME_WHITEOUT would make a device node. */
 	if (flags & ~(uint32_t)(RENAME_NOREPLACE | RENAME_EXCHANGE))
 		return -EINVAL;
-	return (int)host_result(renameat2(from->fd, old_name, to->fd, new_name, flags));
+	/* libc would use renameat when there are no flags, which is one more call for the filter to allow. */
+	return (int)host_result(syscall(SYS_renameat2, from->fd, old_name, to->fd, new_name, flags));
 }
 
 int serve_change(struct request *request)

@@ -33,6 +33,8 @@ static request_handler *const handlers[GOFER_OPERATION_COUNT] = {
 	[GOFER_SYNC] = serve_sync,
 	[GOFER_WATCHER] = serve_watcher,
 	[GOFER_WATCH] = serve_watch,
+	[GOFER_SUBSCRIBE] = serve_subscribe,
+	[GOFER_UNSUBSCRIBE] = serve_unsubscribe,
 	[GOFER_CREATE] = serve_create,
 	[GOFER_LINK] = serve_link,
 	[GOFER_REMOVE] = serve_remove,
@@ -179,7 +181,8 @@ static int serve_new_channel(struct request *request)
 int gofer_serve(const struct gofer_config *config)
 {
 	/* It outlives this call, as the other channels' threads may. */
-	static struct server server = {.handles = {.lock = PTHREAD_MUTEX_INITIALIZER, .watcher = -1}};
+	static struct server server = {.handles = {.lock = PTHREAD_MUTEX_INITIALIZER, .watcher = -1},
+	                               .subscriptions = -1};
 	server.config = *config;
 	server.own_uid = (uint32_t)setfsuid(GOFER_UNCHANGED);
 	server.own_gid = (uint32_t)setfsgid(GOFER_UNCHANGED);

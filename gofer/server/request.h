@@ -7,6 +7,7 @@
 struct server {
 	struct gofer_config config;
 	struct handle_table handles;
+	atomic_int subscriptions; /* the inotify instance for a guest's own watches, or negative */
 	atomic_uint channel_count;
 	uint32_t own_uid, own_gid;
 };
@@ -46,4 +47,5 @@ request_handler serve_attach, serve_walk, serve_list, serve_hold, serve_stat, se
 	serve_open;
 request_handler serve_sync, serve_create, serve_link, serve_remove, serve_rename, serve_change;
 request_handler serve_get_xattr, serve_list_xattrs, serve_set_xattr, serve_remove_xattr;
+request_handler serve_subscribe, serve_unsubscribe;
 request_handler serve_watcher, serve_watch, serve_reopen_read_only, serve_stub_report;

@@ -1,4 +1,4 @@
-/* The requests that let the Sentry hear of changes to directories, so that it need not keep asking. */
+/* The requests that let the Sentry hear of changes on the host, for its cache and for a guest's watches. */
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/inotify.h>
@@ -7,18 +7,22 @@
 #include "base/host.h"
 #include "gofer/server/request.h"
 
+/* Makes the inotify instance at its first use. */
+static int reply_with_instance(struct request *request, atomic_int *instance)
+{
+	pthread_mutex_t *lock = &request->server->handles.lock;
+	pthread_mutex_lock(lock);
+	if (*instance < 0)
+		*instance = (int)host_result(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
+	int fd = *instance;
+	pthread_mutex_unlock(lock);
+	request->reply_fd = fd < 0 ? fd : (int)host_result(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+	return MIN(request->reply_fd, 0);
+}
+
 int serve_watcher(struct request *request)
 {
-	struct handle_table *table = &request->server->handles;
-	pthread_mutex_lock(&table->lock);
-	if (table->watcher < 0)
-		table->watcher = (int)host_result(inotify_init1(IN_NONBLOCK | IN_CLOEXEC));
-	int watcher = table->watcher;
-	pthread_mutex_unlock(&table->lock);
-	if (watcher < 0)
-		return watcher;
-	request->reply_fd = (int)host_result(fcntl(watcher, F_DUPFD_CLOEXEC, 0));
-	return MIN(request->reply_fd, 0);
+	return reply_with_instance(request, &request->server->handles.watcher);
 }
 
 /* On any other, such as NFS or FUSE, changes can be made that this host never sees. */
@@ -56,4 +60,26 @@ int serve_watch(struct request *request)
 	int result = handle_publish(directory, &request->reply);
 	buf_put_u32(&request->reply, (uint32_t)watch);
 	return result;
+}
+
+int serve_subscribe(struct request *request)
+{
+	atomic_int *instance = &request->server->subscriptions;
+	auto_handle struct handle *file = request_target(request);
+	if (!file)
+		return request->arguments.error;
+	int result = reply_with_instance(request, instance);
+	if (result < 0)
+		return result;
+	int number = inotify_add_watch(*instance, file->proc_name, GOFER_SUBSCRIBED_EVENTS | IN_EXCL_UNLINK);
+	if (number < 0)
+		return host_errno();
+	buf_put_u32(&request->reply, (uint32_t)number);
+	return 0;
+}
+
+int serve_unsubscribe(struct request *request)
+{
+	int number = (int)buf_get_u32(&request->arguments);
+	return (int)host_result(inotify_rm_watch(request->server->subscriptions, number));
 }

@@ -25,6 +25,9 @@ const struct inode_ops gofer_inode_ops = {
 	.set_xattr = gofer_set_xattr,
 	.list_xattrs = gofer_list_xattrs,
 	.remove_xattr = gofer_remove_xattr,
+	.watch = gofer_subscribe,
+	.unwatch = gofer_unsubscribe,
+	.has_reported = gofer_has_reported,
 	.release = node_release,
 };
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "sentry/fs/gofer/gofer_fs.h"
+#include "sentry/fs/gofer/subscription.h"
 #include "sentry/vfs/dentry.h"
 
 /* What all the filesystems over one Gofer share. It lives as long as the client. */
@@ -17,6 +18,8 @@ struct gofer_files {
 	struct hash watches;
 	uint64_t unwatched_requests;
 	int64_t reports_lost_at, watch_ended_at;
+
+	struct subscriptions subscriptions;
 };
 
 struct gofer_fs {
@@ -59,6 +62,7 @@ struct gofer_node {
 
 	char *link_text;
 	struct snapshot *snapshot; /* of a directory's entries */
+	struct subscription *subscription;
 	struct watch *watch;
 	unsigned requests; /* about its names, while it had no watch */
 };

@@ -51,7 +51,7 @@ static struct tmp_fs *tmp_fs_create(struct container *container, uint64_t pages,
 
 int tmpfs_create(const struct filesystem_request *request, struct inode **root)
 {
-	uint64_t memory_bytes = request->container->memory_bytes;
+	uint64_t memory_bytes = request->container->host_memory_bytes;
 	uint64_t half_of_memory = memory_bytes / TMP_PAGE / 2;
 	struct tmp_options options = {half_of_memory, half_of_memory, S_ISVTX | ACCESSPERMS,
 	                              request->creds->uid.fs, request->creds->gid.fs};
