@@ -2,7 +2,8 @@
  * The Gofer's side of the protocol. It assumes that the Sentry is hostile: it gives out nothing that is not
  * below one of its roots, follows no link, opens only regular files, and keeps every directory to itself.
  *
- * The process must have SECBIT_NO_SETUID_FIXUP, so that it keeps its capabilities while it makes a file under
+ * The process's working directory must be its own /proc/self/fd, and its umask 0.
+ * It must have SECBIT_NO_SETUID_FIXUP, so that it keeps its capabilities while it makes a file under
  * a guest's ids. Those are CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETUID and SETGID, in its own user namespace.
  */
 #pragma once

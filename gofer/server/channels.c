@@ -2,8 +2,6 @@
 #include <sched.h>
 #include <sys/fsuid.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/host.h"
@@ -186,9 +184,6 @@ int gofer_serve(const struct gofer_config *config)
 	server.config = *config;
 	server.own_uid = (uint32_t)setfsuid(GOFER_UNCHANGED);
 	server.own_gid = (uint32_t)setfsgid(GOFER_UNCHANGED);
-	umask(0);
-	if (fchdir(config->own_descriptors) < 0)
-		return host_errno();
 	gofer_reserve_descriptors(config->channel);
 	struct channel *first = channel_create(&server, config->channel, -1);
 	return first ? channel_serve(first) : -ENOMEM;

@@ -156,8 +156,11 @@ static void start_server(void)
 	roots[ROOT_DEVICE] = open("/dev/null", O_PATH);
 	int ends[2];
 	EXPECT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
-	config = (struct gofer_config){ends[0], roots, ROOT_COUNT, open("/proc/self/fd", O_PATH),
-	                               open("/proc", O_PATH)};
+	config = (struct gofer_config){.channel = ends[0],
+	                               .roots = roots,
+	                               .root_count = ROOT_COUNT,
+	                               .stub_processes = open("/proc", O_PATH)};
+	EXPECT(chdir("/proc/self/fd") == 0);
 	channel = ends[1];
 	pthread_t thread;
 	EXPECT(pthread_create(&thread, NULL, serve, &config) == 0);
