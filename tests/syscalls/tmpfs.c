@@ -69,6 +69,18 @@ PRIVILEGED_TEST(options_give_the_root_its_mode_and_owner)
 	CHECK_EQ(status.st_gid, 6);
 }
 
+PRIVILEGED_TEST(a_remount_changes_the_size_but_not_below_what_is_used)
+{
+	OK(mkdir("mount", 0755));
+	OK(mount("tmpfs", "mount", "tmpfs", 0, "size=8k"));
+	int fd = OK(open("mount/file", O_RDWR | O_CREAT, 0644));
+	FAILS(fallocate(fd, 0, 0, 12288), ENOSPC);
+	OK(mount(NULL, "mount", NULL, MS_REMOUNT, "size=12k"));
+	OK(fallocate(fd, 0, 0, 12288));
+	FAILS(mount(NULL, "mount", NULL, MS_REMOUNT, "size=8k"), EINVAL);
+	OK(umount2("mount", MNT_DETACH));
+}
+
 static int sealed_page(int seals)
 {
 	int fd = OK(memfd_create("test", MFD_ALLOW_SEALING));

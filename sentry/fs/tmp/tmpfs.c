@@ -25,6 +25,28 @@ static int tmp_usage(struct inode *inode, struct filesystem_usage *usage)
 	return 0;
 }
 
+static uint64_t limit_from_option(uint64_t count)
+{
+	return count ? count : TMP_UNLIMITED;
+}
+
+/* The root's mode and owner apply only to a new filesystem. */
+static int tmp_reconfigure(struct filesystem *filesystem, const char *text)
+{
+	struct tmp_fs *fs = container_of(filesystem, struct tmp_fs, filesystem);
+	struct tmp_options options = {.pages = fs->page_limit, .inodes = fs->inode_limit};
+	int result = tmp_options_parse(text, fs->container->host_memory_bytes, &options);
+	if (result < 0)
+		return result;
+	uint64_t page_limit = limit_from_option(options.pages),
+		 inode_limit = limit_from_option(options.inodes);
+	if (page_limit < fs->pages || inode_limit < fs->inodes)
+		return -EINVAL;
+	fs->page_limit = page_limit;
+	fs->inode_limit = inode_limit;
+	return 0;
+}
+
 static void tmp_fs_release(struct filesystem *filesystem)
 {
 	alloc_free(container_of(filesystem, struct tmp_fs, filesystem));
@@ -34,6 +56,7 @@ static const struct filesystem_ops tmp_fs_ops = {
 	.type = "tmpfs",
 	.magic = TMPFS_MAGIC,
 	.usage = tmp_usage,
+	.reconfigure = tmp_reconfigure,
 	.release = tmp_fs_release,
 };
 
@@ -44,8 +67,8 @@ static struct tmp_fs *tmp_fs_create(struct container *container, uint64_t pages,
 		return NULL;
 	filesystem_init(&fs->filesystem, &tmp_fs_ops);
 	fs->container = container;
-	fs->page_limit = pages ? pages : TMP_UNLIMITED;
-	fs->inode_limit = inodes ? inodes : TMP_UNLIMITED;
+	fs->page_limit = limit_from_option(pages);
+	fs->inode_limit = limit_from_option(inodes);
 	return fs;
 }
 
