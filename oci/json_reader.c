@@ -1,6 +1,7 @@
 #include "oci/json_reader.h"
 
 #include <inttypes.h>
+#include <unistd.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/alloc.h"
@@ -90,7 +91,8 @@ int json_load(struct json_document *document, const char *path)
 		.text = buf_growing(JSON_SIZE_MAX),
 		.owned = buf_growing(SIZE_MAX / 2),
 	};
-	int error = file_load(AT_FDCWD, path, &document->text);
+	int error = strcmp(path, "-") ? file_load(AT_FDCWD, path, &document->text)
+	                              : descriptor_load(STDIN_FILENO, &document->text);
 	if (error)
 		return fail(error, "cannot read %s", path);
 	const char *text = buf_text(&document->text);

@@ -27,7 +27,8 @@ struct json {
 	char field[JSON_FIELD_SIZE];
 };
 
-/* Reads and parses a file. Free the document whether this fails or not; a zeroed one can be freed too. */
+/* Reads and parses a file, or standard input for "-". Free the document whether this fails or not; a zeroed
+ * one can be freed too. */
 must_check int json_load(struct json_document *document, const char *path);
 void json_document_free(struct json_document *document);
 #define auto_json_document __attribute__((cleanup(json_document_free)))

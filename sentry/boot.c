@@ -11,6 +11,8 @@
 #include "sentry/system/sysctl.h"
 #include "sentry/task/pids.h"
 
+enum { TASKS_WITHOUT_LIMIT = 32768, DEFAULT_CPU_PERIOD = 100000 };
+
 int boot_fail(struct boot_fault *fault, int error, const char *format, ...)
 {
 	va_list args;
@@ -18,6 +20,23 @@ int boot_fail(struct boot_fault *fault, int error, const char *format, ...)
 	vsnprintf(fault->subject, sizeof(fault->subject), format, args);
 	va_end(args);
 	return error;
+}
+
+void boot_change_limits(struct container *container, const struct limit_change *change)
+{
+	if (change->memory) {
+		container->memory_bytes = MIN((uint64_t)change->memory, container->host_memory_bytes);
+		container->memory_is_limited = container->memory_bytes < container->host_memory_bytes;
+		/* The guest's calls then fail with ENOMEM well before the host would kill the Sentry. */
+		alloc_set_limit(container->memory_bytes / 2);
+	}
+	if (change->tasks)
+		container->task_limit =
+			change->tasks < 0 ? TASKS_WITHOUT_LIMIT : (unsigned)MIN(change->tasks, INT32_MAX);
+	if (change->cpu_quota)
+		container->cpu_quota_us = (uint64_t)MAX(change->cpu_quota, 0);
+	if (change->cpu_period)
+		container->cpu_period_us = change->cpu_period;
 }
 
 static int create_kernel(struct container *container)
@@ -61,6 +80,9 @@ static void boot(void *argument)
 int boot_prepare(struct boot_request *request, const char **failed_step)
 {
 	static struct platform_options options;
+	static const struct limit_change none = {-1, -1, -1, DEFAULT_CPU_PERIOD};
+	boot_change_limits(&request->container, &none);
+	boot_change_limits(&request->container, &request->limits);
 	options.never_spin = request->container.cpu_quota_us > 0;
 	syscall_describe_prefetch(&options);
 	int error = platform_start(&options, failed_step);
@@ -71,7 +93,5 @@ int boot_prepare(struct boot_request *request, const char **failed_step)
 
 void boot_run(struct boot_request *request)
 {
-	/* The guest's calls then fail with ENOMEM well before the host would kill the Sentry. */
-	alloc_set_limit(request->container.memory_bytes / 2);
 	platform_run(boot, request);
 }

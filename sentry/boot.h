@@ -6,7 +6,8 @@
 /* The Sentry takes all these descriptors. */
 struct boot_request {
 	const struct container_spec *spec;
-	struct container container; /* with its names, limits and options set, and no pointer */
+	struct container container; /* with its names, its options and what it knows of the host */
+	struct limit_change limits;
 	struct process_streams streams;
 	int gofer;
 	int control;  /* the stand-in's connection */

@@ -56,6 +56,14 @@ struct setting {
 	const char *value;
 };
 
+/* The limits that the Sentry shows or enforces. 0 leaves one as it is, and -1 lifts it. */
+struct limit_change {
+	int64_t memory;
+	int64_t tasks;
+	int64_t cpu_quota; /* microseconds in each period */
+	uint64_t cpu_period;
+};
+
 struct container_spec {
 	struct process_spec process;
 	bool init_is_ordinary; /* the first process takes a signal's default action, which init would not */

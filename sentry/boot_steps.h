@@ -1,4 +1,4 @@
-/* The steps of boot, of which `glacis exec` repeats the last. Each can wait. */
+/* The steps of boot, of which `glacis exec` and `update` repeat some. Each can wait. */
 #pragma once
 
 #include "sentry/boot_spec.h"
@@ -15,6 +15,9 @@ struct boot_fault {
 
 /* Returns `error`. */
 int boot_fail(struct boot_fault *fault, int error, const char *format, ...) printf_like(3, 4);
+
+/* Never waits. */
+void boot_change_limits(struct container *container, const struct limit_change *change);
 
 /* A kernel task in the container's root. Without a spec it is root, with every capability and no umask. */
 must_check int boot_create_task(struct container *container, const struct process_spec *spec,

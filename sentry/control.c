@@ -129,6 +129,14 @@ static void send_signal(struct connection *connection, enum control_type reach, 
 			process_signal_from_outside(process, signal);
 }
 
+static int change_limits(struct container *container, struct buf *payload)
+{
+	struct limit_change change;
+	buf_get(payload, &change, sizeof(change));
+	boot_change_limits(container, &change);
+	return payload->error;
+}
+
 static int obey(struct connection *connection, struct control_message *message)
 {
 	switch (message->type) {
@@ -149,6 +157,8 @@ static int obey(struct connection *connection, struct control_message *message)
 			console_resize(connection->console, (uint16_t)(message->value >> 16),
 			               (uint16_t)message->value);
 		return 0;
+	case CONTROL_LIMITS:
+		return change_limits(connection->server->container, &message->payload);
 	default:
 		return -EBADMSG;
 	}

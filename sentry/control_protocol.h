@@ -18,6 +18,7 @@ enum control_type {
 	CONTROL_SIGNAL_GROUP, /* for its process group */
 	CONTROL_SIGNAL_ALL,   /* for every process */
 	CONTROL_RESIZE,       /* the value is the terminal's rows << 16 | columns */
+	CONTROL_LIMITS,       /* the payload is a struct limit_change */
 
 	/* From the Sentry. */
 	CONTROL_DONE,        /* the stand-in gets one unasked, when the container is created */

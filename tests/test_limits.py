@@ -1,8 +1,9 @@
 """The limits of linux.resources, which a cgroup and the Sentry enforce."""
+import json
 from collections.abc import Callable
 from pathlib import Path
 
-from containers import READY_THEN_WAIT, container_of, processes_naming
+from containers import READY_THEN_WAIT, assert_one_line, container_of, processes_naming, run
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
@@ -30,6 +31,18 @@ def test_at_the_pids_limit_fork_fails(glacis: Runtime, make_bundle: MakeBundle) 
     bundle = make_bundle("python3", "-c", FORK_UNTIL_REFUSED)
     bundle.config["linux"]["resources"]["pids"] = {"limit": 20}
     assert glacis.run(bundle) == Result(0, "19\n", "")
+
+
+def test_update_changes_and_lifts_limits(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:
+        container.start_detached()
+        host = Path("/proc/meminfo").read_text().split()[1]
+        for limit, shown in ((64 << 20, "65536"), (128 << 20, "131072"), (-1, host)):
+            change = json.dumps({"memory": {"limit": limit, "swap": limit}})
+            assert run(*container.argv("update", "--resources", "-"), stdin=change) == Result(0, "", "")
+            assert container.exec("head", "-1", "/proc/meminfo").stdout.split()[1] == shown
+        assert run(*container.argv("update", "-r", "-"), stdin='{"pids": {"limit": 1}}').status == 0
+        assert_one_line(container.exec("true"), "resource temporarily unavailable")
 
 
 def test_the_cgroup_holds_every_process_and_the_cpu_limits(glacis: Runtime, make_bundle: MakeBundle) -> None:

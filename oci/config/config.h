@@ -20,17 +20,14 @@ struct namespace_request {
 	const char *path; /* of the one to join; NULL for a new one */
 };
 
-/* 0 is no limit. */
+/* 0 and NULL leave a setting as it is, and -1 lifts a limit. */
 struct resources {
-	int64_t memory;
+	struct limit_change guest;
 	int64_t memory_reservation;
-	int64_t memory_and_swap; /* -1 for swap without a limit */
-	int64_t cpu_quota;       /* microseconds in each period */
-	uint64_t cpu_period;
+	int64_t memory_and_swap;
 	uint64_t cpu_shares;
-	const char *cpus;  /* may be NULL */
-	const char *nodes; /* may be NULL */
-	int64_t tasks;
+	const char *cpus;
+	const char *nodes;
 	const struct setting *unified; /* files of a version 2 cgroup */
 	size_t unified_count;
 };
@@ -82,6 +79,9 @@ void config_free(struct config *config);
 
 /* Reads a "process" object, as config.json has and `glacis exec --process` takes. */
 void config_read_process(struct json object, struct process_spec *process);
+
+/* Reads a "resources" object, as config.json has and `glacis update` takes. */
+void config_read_resources(struct json object, struct resources *resources);
 
 /* Appends "NAME=VALUE" to the environment, in a list that lives as long as `config`. */
 void config_add_variable(struct config *config, struct process_spec *process, const char *variable);

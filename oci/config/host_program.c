@@ -112,7 +112,7 @@ void config_for_host_program(struct config *config, const char *const *arguments
 	                  .read_only_paths = no_paths},
 		.public_files_only = true,
 		.hostname = "glacis",
-		.resources.tasks = TASKS_MAX,
+		.resources.guest.tasks = TASKS_MAX,
 		.namespaces[NAMESPACE_NETWORK].wanted = true,
 	};
 	add_mounts(config, json_root(&config->document));

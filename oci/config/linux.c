@@ -5,8 +5,6 @@
 
 #include "sentry/system/sysctl.h"
 
-enum { DEFAULT_CPU_PERIOD = 100000 };
-
 static void read_namespace(struct json item, struct config *config)
 {
 	static const char *const kinds[NAMESPACE_KINDS] = {"user", "ipc", "uts", "network"};
@@ -92,31 +90,23 @@ static int64_t read_amount(struct json json)
 	return json_signed(json, -1, INT64_MAX, 0);
 }
 
-static int64_t read_limit(struct json json)
-{
-	int64_t amount = read_amount(json);
-	return MAX(amount, 0);
-}
-
-static void read_resources(struct json object, struct resources *resources)
+void config_read_resources(struct json object, struct resources *resources)
 {
 	struct json memory = json_member(object, "memory");
-	resources->memory = read_limit(json_member(memory, "limit"));
-	resources->memory_reservation = read_limit(json_member(memory, "reservation"));
+	resources->guest.memory = read_amount(json_member(memory, "limit"));
+	resources->memory_reservation = read_amount(json_member(memory, "reservation"));
 	resources->memory_and_swap = read_amount(json_member(memory, "swap"));
 	if (resources->memory_and_swap > 0 &&
-	    (!resources->memory || resources->memory_and_swap < resources->memory))
+	    (resources->guest.memory <= 0 || resources->memory_and_swap < resources->guest.memory))
 		json_fail(json_member(memory, "swap"), "needs a memory limit that is no higher");
 
 	struct json cpu = json_member(object, "cpu");
-	resources->cpu_quota = read_limit(json_member(cpu, "quota"));
-	resources->cpu_period = json_unsigned(json_member(cpu, "period"), INT64_MAX, 0);
-	if (resources->cpu_quota && !resources->cpu_period)
-		resources->cpu_period = DEFAULT_CPU_PERIOD;
+	resources->guest.cpu_quota = read_amount(json_member(cpu, "quota"));
+	resources->guest.cpu_period = json_unsigned(json_member(cpu, "period"), INT64_MAX, 0);
 	resources->cpu_shares = json_unsigned(json_member(cpu, "shares"), INT32_MAX, 0);
 	resources->cpus = optional_text(json_member(cpu, "cpus"));
 	resources->nodes = optional_text(json_member(cpu, "mems"));
-	resources->tasks = read_limit(json_member(json_member(object, "pids"), "limit"));
+	resources->guest.tasks = read_amount(json_member(json_member(object, "pids"), "limit"));
 
 	struct json unified = json_member(object, "unified");
 	resources->unified = json_settings(unified, &resources->unified_count);
@@ -148,7 +138,7 @@ void config_read_linux(struct json object, struct config *config)
 	config->guest.masked_paths = json_strings(json_member(object, "maskedPaths"));
 	config->guest.read_only_paths = json_strings(json_member(object, "readonlyPaths"));
 	config->cgroup = optional_text(json_member(object, "cgroupsPath"));
-	read_resources(json_member(object, "resources"), &config->resources);
+	config_read_resources(json_member(object, "resources"), &config->resources);
 
 	REFUSE_MEMBERS(object, "intelRdt", "timeOffsets", "netDevices", "memoryPolicy");
 	struct json domain = json_member(json_member(object, "personality"), "domain");

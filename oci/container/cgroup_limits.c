@@ -31,8 +31,11 @@ static printf_like(3, 4) void set(struct writer *writer, const char *file, const
 	buf_vprintf(&value, format, args);
 	va_end(args);
 	int error = cgroup_write(writer->directories, file, buf_text(&value));
-	/* A host that does not count swap is no reason to refuse the limit on memory, nor is it for runc. */
-	if (error == -ENOENT && (strstr(file, ".memsw.") || strstr(file, ".swap.")))
+	/* Without its controller there is no limit to lift, and no swap is counted. Tasks are the Sentry's to
+	 * count. */
+	bool lifts = !strcmp(buf_text(&value), "max") || !strcmp(buf_text(&value), "-1");
+	if (error == -ENOENT &&
+	    (lifts || strstr(file, ".memsw.") || strstr(file, ".swap.") || !strcmp(file, "pids.max")))
 		return;
 	if (error == -ENOENT)
 		writer->error = refuse("cannot set %s: the container's cgroup lacks that controller", file);
@@ -40,47 +43,64 @@ static printf_like(3, 4) void set(struct writer *writer, const char *file, const
 		writer->error = fail(error, "cannot set %s to %s", file, buf_text(&value));
 }
 
+/* Version 2, and the pids controller, spell no limit as "max". */
+static void set_or_lift(struct writer *writer, const char *file, int64_t limit)
+{
+	if (limit < 0)
+		set(writer, file, "max");
+	else
+		set(writer, file, "%" PRId64, limit);
+}
+
 static void set_version_1(struct writer *writer, const struct resources *limits)
 {
-	if (limits->memory)
-		set(writer, "memory.limit_in_bytes", "%" PRId64, limits->memory);
-	if (limits->memory_and_swap)
+	/* At no moment may the limit on memory be above that on memory and swap together. */
+	if (limits->memory_and_swap || limits->guest.memory < 0)
+		set(writer, "memory.memsw.limit_in_bytes", "-1");
+	if (limits->guest.memory)
+		set(writer, "memory.limit_in_bytes", "%" PRId64, limits->guest.memory);
+	if (limits->memory_and_swap > 0)
 		set(writer, "memory.memsw.limit_in_bytes", "%" PRId64, limits->memory_and_swap);
 	if (limits->memory_reservation)
 		set(writer, "memory.soft_limit_in_bytes", "%" PRId64, limits->memory_reservation);
 	if (limits->cpu_shares)
 		set(writer, "cpu.shares", "%" PRIu64, limits->cpu_shares);
-	if (limits->cpu_quota) {
-		set(writer, "cpu.cfs_period_us", "%" PRIu64, limits->cpu_period);
-		set(writer, "cpu.cfs_quota_us", "%" PRId64, limits->cpu_quota);
-	}
+	if (limits->guest.cpu_period)
+		set(writer, "cpu.cfs_period_us", "%" PRIu64, limits->guest.cpu_period);
+	if (limits->guest.cpu_quota)
+		set(writer, "cpu.cfs_quota_us", "%" PRId64, limits->guest.cpu_quota);
 	if (limits->unified_count && !writer->error)
 		writer->error = refuse("linux.resources.unified needs a host with version 2 of cgroups");
 }
 
 static void set_version_2(struct writer *writer, const struct resources *limits)
 {
-	if (limits->memory)
-		set(writer, "memory.max", "%" PRId64, limits->memory);
-	if (limits->memory_and_swap > 0)
-		set(writer, "memory.swap.max", "%" PRId64, limits->memory_and_swap - limits->memory);
+	const struct limit_change *guest = &limits->guest;
+	if (guest->memory)
+		set_or_lift(writer, "memory.max", guest->memory);
+	if (limits->memory_and_swap)
+		set_or_lift(writer, "memory.swap.max",
+		            limits->memory_and_swap < 0 ? -1 : limits->memory_and_swap - guest->memory);
 	if (limits->memory_reservation)
-		set(writer, "memory.low", "%" PRId64, limits->memory_reservation);
+		set_or_lift(writer, "memory.low", limits->memory_reservation);
 	if (limits->cpu_shares) {
 		uint64_t shares = MIN(MAX(limits->cpu_shares, SHARES_MIN), SHARES_MAX);
 		set(writer, "cpu.weight", "%" PRIu64,
 		    1 + (shares - SHARES_MIN) * (WEIGHT_MAX - 1) / (SHARES_MAX - SHARES_MIN));
 	}
-	if (limits->cpu_quota)
-		set(writer, "cpu.max", "%" PRId64 " %" PRIu64, limits->cpu_quota, limits->cpu_period);
+	if (guest->cpu_quota > 0 && guest->cpu_period)
+		set(writer, "cpu.max", "%" PRId64 " %" PRIu64, guest->cpu_quota, guest->cpu_period);
+	else if (guest->cpu_quota)
+		set_or_lift(writer, "cpu.max", guest->cpu_quota);
 	for (size_t i = 0; i < limits->unified_count; i++)
 		set(writer, limits->unified[i].name, "%s", limits->unified[i].value);
 }
 
 bool cgroup_has_limits(const struct resources *resources)
 {
-	return resources->memory || resources->memory_reservation || resources->cpu_quota ||
-	       resources->cpu_shares || resources->cpus || resources->nodes || resources->unified_count;
+	return resources->guest.memory > 0 || resources->memory_reservation > 0 ||
+	       resources->guest.cpu_quota > 0 || resources->cpu_shares || resources->cpus ||
+	       resources->nodes || resources->unified_count;
 }
 
 int cgroup_set_limits(const char *const *directories, const struct resources *resources)
@@ -90,10 +110,11 @@ int cgroup_set_limits(const char *const *directories, const struct resources *re
 		set(&writer, "cpuset.cpus", "%s", resources->cpus);
 	if (resources->nodes)
 		set(&writer, "cpuset.mems", "%s", resources->nodes);
-	if (resources->tasks) {
-		int64_t tasks = MIN(resources->tasks, HOST_TASKS_MAX) * HOST_TASKS_PER_TASK +
+	if (resources->guest.tasks) {
+		int64_t tasks = MIN(resources->guest.tasks, HOST_TASKS_MAX) * HOST_TASKS_PER_TASK +
 		                HOST_TASKS_RESERVED + (int64_t)get_nprocs() * HOST_TASKS_PER_CPU;
-		set(&writer, "pids.max", "%" PRId64, MIN(tasks, HOST_TASKS_MAX));
+		set_or_lift(&writer, "pids.max",
+		            resources->guest.tasks < 0 || tasks > HOST_TASKS_MAX ? -1 : tasks);
 	}
 	if (cgroup_is_unified())
 		set_version_2(&writer, resources);

@@ -11,8 +11,11 @@
 int file_load(int directory, const char *path, struct buf *content)
 {
 	auto_close int fd = openat(directory, path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (fd < 0)
-		return host_errno();
+	return fd < 0 ? host_errno() : descriptor_load(fd, content);
+}
+
+int descriptor_load(int fd, struct buf *content)
+{
 	for (;;) {
 		char chunk[4096];
 		long count = host_result(read(fd, chunk, sizeof(chunk)));

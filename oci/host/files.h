@@ -5,8 +5,9 @@
 
 #include "base/buf.h"
 
-/* Appends the file's content, and leaves room for buf_text. -EFBIG beyond the buffer's limit. */
+/* These append the file's content, and leave room for buf_text. -EFBIG beyond the buffer's limit. */
 must_check int file_load(int directory, const char *path, struct buf *content);
+must_check int descriptor_load(int fd, struct buf *content);
 
 /* Writes to a file that exists, in one call, as /proc and cgroups need it. */
 must_check int file_print(int directory, const char *path, const char *format, ...) printf_like(3, 4);

@@ -20,15 +20,16 @@ static int enter_root(const struct config *config, struct gofer_config *server)
 	if (unshare(CLONE_NEWNS) < 0)
 		return fail_host(CANNOT_CONFINE "it refuses a new mount namespace");
 	/* A mount of that one directory, so that ".." leads nowhere from it. */
-	server->own_descriptors = open_tree(AT_FDCWD, "/proc/self/fd", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-	if (server->own_descriptors < 0)
+	auto_close int descriptors =
+		open_tree(AT_FDCWD, "/proc/self/fd", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+	if (descriptors < 0)
 		return fail_host(CANNOT_CONFINE "it refuses to bind /proc/self/fd");
 	server->root_count = rootfs_count(config);
 	int *roots = need(alloc_array(int, server->root_count));
 	server->roots = roots;
 	umask(0);
 	int error = rootfs_enter(config, roots);
-	if (!error && fchdir(server->own_descriptors) < 0)
+	if (!error && fchdir(descriptors) < 0)
 		return fail_host("cannot enter /proc/self/fd");
 	return error;
 }

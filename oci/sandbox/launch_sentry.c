@@ -14,31 +14,23 @@
 #include "sentry/boot.h"
 #include "sentry/control_protocol.h"
 
-enum { TASKS_WITHOUT_LIMIT = 32768, STUB_OOM_PENALTY = 500, OOM_SCORE_MAX = 1000 };
+enum { STUB_OOM_PENALTY = 500, OOM_SCORE_MAX = 1000 };
 
-/* The guest sees the lower of the host's resources and the configuration's. */
-static void describe_resources(const struct resources *limits, struct container *container)
+static void describe_host(struct container *container)
 {
 	cpu_set_t cpus;
 	container->cpu_count =
 		sched_getaffinity(0, sizeof(cpus), &cpus) < 0 ? CPU_SETSIZE : (unsigned)CPU_COUNT(&cpus);
-	container->cpu_quota_us = (uint64_t)limits->cpu_quota;
-	container->cpu_period_us = limits->cpu_period;
-	container->task_limit = limits->tasks ? (unsigned)MIN(limits->tasks, INT32_MAX) : TASKS_WITHOUT_LIMIT;
-
 	struct sysinfo host;
 	sysinfo(&host);
-	uint64_t memory = host.totalram * host.mem_unit;
-	container->host_memory_bytes = memory;
-	container->memory_is_limited = limits->memory && (uint64_t)limits->memory < memory;
-	container->memory_bytes = container->memory_is_limited ? (uint64_t)limits->memory : memory;
+	container->host_memory_bytes = host.totalram * host.mem_unit;
 }
 
 static struct container describe_container(const struct sandbox_request *request)
 {
 	const struct config *config = request->config;
 	struct container container = {.trace_fd = -1, .patch_calls = !request->options.no_patch};
-	describe_resources(&config->resources, &container);
+	describe_host(&container);
 	struct utsname names;
 	uname(&names);
 	snprintf(container.hostname, UTS_NAME_SIZE, "%s",
@@ -112,6 +104,7 @@ void launch_sentry(const struct launch *launch)
 	struct boot_request boot = {
 		.spec = &launch->request->config->guest,
 		.container = describe_container(launch->request),
+		.limits = launch->request->config->resources.guest,
 		.streams = launch->request->streams,
 		.gofer = launch->channel,
 		.control = launch->control,
