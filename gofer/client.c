@@ -5,8 +5,7 @@
 #include "base/alloc.h"
 #include "platform/sched.h"
 
-/* How long a released handle waits for a request to travel with. A removed file keeps its space until then.
- */
+/* How long a released handle waits for a request to travel with, while a removed file keeps its space. */
 #define RELEASE_DELAY (20 * NS_PER_MS)
 
 struct gofer_channel {

@@ -39,8 +39,7 @@ static int obtain_descriptor(struct gofer_node *node, uint32_t access, struct ho
 	int result = request_descriptor(node, access, out);
 	if (result < 0)
 		return result;
-	/* On overlayfs a write moves the file up a layer, and an older reader would still map the lower one.
-	 */
+	/* On overlayfs a write moves the file up a layer, and an older reader still maps the lower. */
 	host_file_put(node->reader);
 	node->reader = access == O_RDONLY ? host_file_get(*out) : NULL;
 	return 0;

@@ -6,8 +6,7 @@
 #include "sentry/fs/gofer/directory.h"
 #include "sentry/fs/gofer/watch.h"
 
-/* Added to the major of a host filesystem that is mounted below a root, to keep it apart from the Sentry's.
- */
+/* Keeps the device numbers of host filesystems that are mounted below a root apart from the Sentry's. */
 enum { SUBMOUNT_MAJOR_BASE = 1024 };
 
 static struct timespec time_from_wire(struct gofer_time time)

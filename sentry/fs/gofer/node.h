@@ -46,8 +46,7 @@ struct gofer_node {
 	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
 	int64_t asked_at;   /* for its attributes */
 	int64_t checked_at; /* when they came or were confirmed, or 0 if they are out of date */
-	int64_t changed_at; /* when the sandbox last changed it: a reply to an earlier request is out of date
-	                     */
+	int64_t changed_at; /* when the sandbox last changed it: replies to earlier requests are stale */
 
 	struct gofer_node *parent; /* with `name`; both may be NULL */
 	char *name;

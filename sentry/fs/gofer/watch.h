@@ -7,8 +7,7 @@
 /* Counts a request about the directory's names, and starts a watch once that is worth its cost. Can wait. */
 void watch_if_busy(struct gofer_node *directory);
 
-/* Starts one at once if any are in use: after a listing, its entries are likely to be asked about. Can wait.
- */
+/* Starts one at once if any are in use, since listed entries are soon asked about. Can wait. */
 void watch_before_listing(struct gofer_node *directory);
 
 /* For when its handle goes, which ends the watch on the host. */

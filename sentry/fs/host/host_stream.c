@@ -260,8 +260,7 @@ static int stream_examine(struct host_stream *stream)
 		return result;
 	if (S_ISDIR(attributes->mode))
 		return -EISDIR;
-	/* The socket calls do not work on it, and libuv discards output to a socket that it cannot ask about.
-	 */
+	/* Socket calls do not work on it, and libuv discards output to a socket that it cannot query. */
 	if (S_ISSOCK(attributes->mode))
 		attributes->mode = S_IFIFO;
 	attributes->mode |= S_IRUSR | S_IWUSR;
