@@ -103,7 +103,10 @@ void context_run(struct context *context, struct stop *stop);
 /* Asks a running guest to stop soon. A guest can resist it. Any fiber or callback may call this. */
 void context_interrupt(struct context *context);
 
-/* As context_interrupt, for a thread that must end: unless it is released in a second, its space is lost. */
+/*
+ * As context_interrupt, for a thread that must end. From now on, a stub that takes more than a second to stop
+ * or to carry out a command loses its space.
+ */
 void context_evict(struct context *context);
 
 /* Takes back context_evict, for a context that passes to a thread which lives on. */

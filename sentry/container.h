@@ -40,5 +40,6 @@ struct container {
 	uint64_t aio_events; /* that io_setup has promised */
 
 	int trace_fd; /* where --strace writes, or -1 */
+	int audit_fd; /* where each exec is reported for the audit log, or -1 */
 	bool patch_calls;
 };

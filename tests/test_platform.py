@@ -16,7 +16,7 @@ def test_tiny_guest(name: str) -> None:
     assert (ended.returncode, ended.stderr) == (0, "")
 
 
-@pytest.mark.parametrize("attack", ["jump", "replay", "alter", "publish", "entries", "resist", "bells"])
+@pytest.mark.parametrize("attack", ["jump", "replay", "alter", "publish", "entries", "resist", "stall", "bells"])
 def test_hostile_guest_harms_only_itself(glacis: Runtime, make_bundle: Callable[..., Bundle], attack: str) -> None:
     bundle = make_bundle("/mnt/hostile-guest", attack)
     shutil.copy(BUILD / "tests/platform/hostile-guest", bundle.volume)

@@ -61,9 +61,9 @@ int space_fork(struct context *parent, struct space **space_out, struct context 
 	int pid = notary_tid(&child->warrant);
 	if (pid)
 		space_set_process(space, pid);
-	if (result < 0) {
+	if (result < 0 || !pid) {
 		space_destroy(space);
-		return result;
+		return result < 0 ? result : -EAGAIN;
 	}
 	child->regs = *context_regs(parent);
 	*space_out = space;

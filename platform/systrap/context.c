@@ -5,13 +5,25 @@
 #include "base/alloc.h"
 #include "platform/systrap/systrap.h"
 
-#define EVICTION_GRACE_NS NS_PER_SECOND
+/* The grace is counted in steps, so that time in the freezer uses up only one. */
+#define GRACE_STEP_NS (200 * NS_PER_MS)
+#define GRACE_STEPS 5
 #define NOT_IN_CALL UINT64_MAX
 #define USER_ADDRESS_END (UINT64_C(1) << 47)
 
-static void miss_deadline(struct timer *timer)
+static void use_up_grace(struct timer *timer)
 {
-	space_lose(container_of(timer, struct context, deadline)->space);
+	struct context *context = container_of(timer, struct context, deadline);
+	if (context->grace_left-- > 0)
+		timer_arm(timer, sched_now() + GRACE_STEP_NS);
+	else
+		space_lose(context->space);
+}
+
+static void start_grace(struct context *context)
+{
+	context->grace_left = GRACE_STEPS;
+	use_up_grace(&context->deadline);
 }
 
 int context_allocate(struct space *space, unsigned index, struct context **out)
@@ -27,7 +39,7 @@ int context_allocate(struct space *space, unsigned index, struct context **out)
 	context->space = space;
 	context->slot_address = STUB_BASE + STUB_SLOTS_OFFSET + (uint64_t)offset;
 	context->awaited.line = &context->slot->line;
-	context->deadline.fire = miss_deadline;
+	context->deadline.fire = use_up_grace;
 	context->has_regs = true;
 	context->regs = (struct regs){.orig_rax = NOT_IN_CALL,
 	                              .rflags = REGS_INITIAL_FLAGS,
@@ -57,8 +69,12 @@ void context_send(struct context *context, uint32_t command)
 
 int context_receive(struct context *context, struct slot_line *post)
 {
+	if (unlikely(context->evicted))
+		start_grace(context);
 	if (!context->space->lost)
 		worker_await(&context->awaited);
+	if (unlikely(context->evicted))
+		timer_cancel(&context->deadline);
 	if (context->space->lost)
 		return -ESRCH;
 	memcpy(post, &context->slot->line, sizeof(*post));
@@ -182,12 +198,14 @@ void context_interrupt(struct context *context)
 void context_evict(struct context *context)
 {
 	context_interrupt(context);
-	if (!tree_is_linked(&context->deadline.node))
-		timer_arm(&context->deadline, sched_now() + EVICTION_GRACE_NS);
+	if (!context->evicted && list_is_linked(&context->awaited.link))
+		start_grace(context);
+	context->evicted = true;
 }
 
 void context_reprieve(struct context *context)
 {
+	context->evicted = false;
 	timer_cancel(&context->deadline);
 }
 

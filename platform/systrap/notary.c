@@ -68,6 +68,11 @@ static struct verdict judge_order(struct warrant *warrant, const struct seccomp_
 	return (struct verdict){FORBIDDEN, -1};
 }
 
+static bool has_exited(const struct warrant *warrant)
+{
+	return warrant->used && warrant->calls[warrant->used - 1].call.number == SYS_exit;
+}
+
 static struct warrant *find_by_ticket(const struct seccomp_notif *request)
 {
 	bool as_process = request->data.nr == STUB_HELLO_CALL;
@@ -87,10 +92,11 @@ static struct verdict judge(const struct seccomp_notif *request, struct warrant 
 	struct verdict verdict = {FORBIDDEN, -1};
 	pthread_mutex_lock(&table_lock);
 	struct warrant *warrant = find(request->pid);
-	struct warrant *admitted = find_by_ticket(request);
+	if (warrant && has_exited(warrant)) /* the host has used its id again */
+		enrol(take(warrant), 0, 0);
+	/* Only a thread that is new may present a ticket. */
+	struct warrant *admitted = warrant ? NULL : find_by_ticket(request);
 	if (admitted) {
-		if (warrant) /* of a thread that has exited, and whose id the host has used again */
-			enrol(warrant, 0, 0);
 		warrant = admitted;
 		enrol(warrant, 0, (int)request->pid);
 		verdict = warrant->process ? (struct verdict){CONTINUE, -1}
@@ -239,6 +245,15 @@ size_t notary_revoke(struct warrant *warrant)
 	pthread_mutex_lock(&warrant->in_use);
 	pthread_mutex_unlock(&warrant->in_use);
 	return used;
+}
+
+void notary_forget(int tid)
+{
+	pthread_mutex_lock(&table_lock);
+	struct warrant *warrant = find((uint64_t)tid);
+	if (warrant)
+		enrol(warrant, 0, 0);
+	pthread_mutex_unlock(&table_lock);
 }
 
 void notary_dismiss(struct warrant *warrant)

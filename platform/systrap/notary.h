@@ -54,5 +54,8 @@ size_t notary_used(struct warrant *warrant);
 /* Withdraws the orders that are left, and returns how many were let through. */
 size_t notary_revoke(struct warrant *warrant);
 
+/* Says that a process was reaped, so that notary_tid no longer gives its id. */
+void notary_forget(int tid);
+
 /* Forgets the thread or the ticket. */
 void notary_dismiss(struct warrant *warrant);

@@ -77,6 +77,7 @@ void spaces_reap(void)
 	for (int pid; (pid = wait4(-1, NULL, WNOHANG | __WALL, &usage)) > 0;) {
 		struct space *space =
 			tree_item(tree_find(&living_spaces, (uint64_t)pid), struct space, by_pid);
+		notary_forget(pid);
 		if (!space)
 			continue;
 		space->time.user_ns = MAX(space->time.user_ns, as_nanoseconds(usage.ru_utime));

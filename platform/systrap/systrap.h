@@ -34,6 +34,8 @@ struct context {
 	struct fiber *parked_driver;
 	struct warrant warrant;
 	int tid;
+	bool evicted;
+	int grace_left;
 	struct timer deadline;
 	struct cpu_time time_before; /* that the host thread spent for earlier users */
 	bool time_before_unknown;

@@ -248,7 +248,7 @@ static bool poll_slots(struct worker *worker)
 	bool busy = watch_slots(lines, count);
 	lock_kernel();
 	poller_reads_slots = false;
-	return busy;
+	return busy || !list_is_empty(&chores);
 }
 
 static void alert_poller(void)
@@ -263,10 +263,10 @@ static void do_chore(struct worker *worker)
 	if (worker->wake_count) {
 		unlock_kernel(worker);
 		lock_kernel();
-		return;
 	}
-	struct chore *chore = list_pop(&chores, struct chore, link);
-	chore->run(chore);
+	struct chore *chore = poller_reads_slots ? NULL : list_pop(&chores, struct chore, link);
+	if (chore)
+		chore->run(chore);
 }
 
 static void rest(struct worker *worker, uint32_t rings_seen)

@@ -39,6 +39,20 @@ static int apply(struct task *task, const struct change *change)
 	return result;
 }
 
+static int apply_around_holes(struct task *task, struct change change)
+{
+	struct range left = range_of(&change.order);
+	int result = 0;
+	while (result == 0 && range_size(left) && !regions_are_free(task->mm, left)) {
+		left.start = MAX(left.start, mm_region_from(task->mm, left.start)->start);
+		change.order.address = uaddr_at(left.start);
+		change.order.length = regions_covered_to(task->mm, left) - left.start;
+		left.start += change.order.length;
+		result = apply(task, &change);
+	}
+	return result;
+}
+
 static int check_protection(const struct task *task, const struct region *region, uint64_t size,
                             int protection)
 {
@@ -153,8 +167,7 @@ int mm_advise(struct task *task, struct range range, int advice)
 		int result = context_order(task->context, &change.order, 1);
 		return result < 0 ? result : hole;
 	}
-	change.order.length = regions_covered_to(task->mm, inside) - inside.start;
-	int result = apply(task, &change);
+	int result = apply_around_holes(task, change);
 	return result < 0 ? result : hole;
 }
 

@@ -39,7 +39,7 @@ long mm_brk(struct task *task, uint64_t end)
 	return (long)layout->heap_end;
 }
 
-static bool grow_stack(struct task *task, uint64_t address)
+bool mm_grow_stack(struct task *task, uint64_t address)
 {
 	struct mm *mm = task->mm;
 	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
@@ -70,5 +70,5 @@ bool mm_handle_fault(struct task *task, const struct stop *stop)
 	if (stop->fault.signal == SIGILL)
 		return patch_handle_trap(task);
 	return stop->fault.signal == SIGSEGV && stop->fault.code == SEGV_MAPERR &&
-	       grow_stack(task, stop->fault.address);
+	       mm_grow_stack(task, stop->fault.address);
 }

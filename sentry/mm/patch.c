@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/hash.h"
+#include "sentry/abi/syscall_numbers.h"
 #include "sentry/mm/change.h"
 #include "sentry/mm/force.h"
 #include "sentry/mm/trampoline.h"
@@ -199,7 +200,8 @@ void patch_note_trap(struct task *task)
 {
 	struct patches *patches = task->container->patch_calls ? patches_of(task->mm) : NULL;
 	uint64_t address = context_ip(task->context) - SYSCALL_INSTRUCTION_SIZE;
-	if (patches && is_hot(patches, address))
+	/* Unwinders know a signal frame by the bytes of its rt_sigreturn. */
+	if (patches && is_hot(patches, address) && context_regs(task->context)->orig_rax != NR_rt_sigreturn)
 		patch_site(task, address);
 }
 
@@ -260,7 +262,9 @@ bool patch_handle_trap(struct task *task)
 	if (site->undone)
 		return has_original_code(mm, site);
 	/* A site that other code keeps jumping into is better off slow. */
-	if (--site->traps_allowed < 0)
+	if (site->traps_allowed > 0)
+		site->traps_allowed--;
+	else
 		undo_site(mm, task->context, site);
 	regs->rip = site->trampoline + (offset ? TRAMPOLINE_RESUME + offset - SYSCALL_INSTRUCTION_SIZE : 0);
 	return true;

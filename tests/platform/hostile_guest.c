@@ -195,6 +195,29 @@ static void resist_the_kick(void)
 	expect_killed(child);
 }
 
+/* Posts a call as the stub would, and then never obeys the order that it leads to. */
+static _Noreturn void post_and_stall(uint32_t number, uint64_t first, uint64_t second, uint64_t third)
+{
+	struct slot_line *line = &own_slot()->line;
+	*line = (struct slot_line){
+		.number = number, .post.event = EVENT_SYSCALL, .args = {first, second, third}};
+	atomic_store(&line->turn, TURN_POSTED);
+	jump_with(first_syscall_instruction(),
+	          &(struct host_call){SYS_futex,
+	                              {(uint64_t)&own_slot()->ticket, 0, (uint32_t)own_slot()->ticket}});
+}
+
+static void stall_in_an_order(void)
+{
+	pid_t child = fork();
+	if (child == 0)
+		post_and_stall(SYS_madvise, (uint64_t)witness, PAGE, MADV_NORMAL);
+	for (int i = 0; i < ROUNDS; i++) /* each of these calls has a worker look at every slot */
+		EXPECT(usleep(2000) == 0);
+	EXPECT(kill(child, SIGKILL) == 0);
+	expect_killed(child);
+}
+
 static _Noreturn void keep_clearing(void *page)
 {
 	for (;;)
@@ -225,6 +248,7 @@ int main(int argc, char **argv)
 		{"publish", write_the_published_page},
 		{"entries", use_the_other_entries},
 		{"resist", resist_the_kick},
+		{"stall", stall_in_an_order},
 		{"bells", tamper_with_the_bells},
 	};
 	witness = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

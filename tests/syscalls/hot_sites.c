@@ -138,6 +138,16 @@ TEST(a_handler_sees_the_original_address)
 	CHECK_EQ(pthread_join(thread, NULL), 0);
 }
 
+TEST(the_code_that_ends_a_handler_keeps_its_bytes)
+{
+	struct sigaction action = {.sa_sigaction = note_place, .sa_flags = SA_SIGINFO};
+	OK(sigaction(SIGUSR1, &action, NULL));
+	for (int i = 0; i < HOT; i++)
+		OK(raise(SIGUSR1));
+	OK(sigaction(SIGUSR1, NULL, &action));
+	CHECK_MEM((const void *)action.sa_restorer, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05", 9);
+}
+
 TEST(a_program_may_use_gs)
 {
 	static long words[512] = {1234};

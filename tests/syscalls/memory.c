@@ -79,6 +79,15 @@ TEST(fork_shares_only_shared_memory)
 	check_write_faults(private + PAGES(2), SIGSEGV);
 }
 
+TEST(advice_reaches_past_a_hole)
+{
+	char *pages = map_pages(2);
+	pages[TEST_PAGE] = 1;
+	OK(munmap(pages, TEST_PAGE));
+	FAILS(madvise(pages, PAGES(2), MADV_WIPEONFORK), ENOMEM);
+	CHECK_EXITS(SPAWN(CHECK_EQ(pages[TEST_PAGE], 0)), 0);
+}
+
 FILE_TEST(file_mappings_follow_the_descriptors_access)
 {
 	write_file("f", "hello");
