@@ -15,8 +15,7 @@ struct gofer_config {
 	int channel;      /* one end of a SOCK_SEQPACKET pair; the other goes to gofer_client_create */
 	const int *roots; /* O_PATH, each a directory or a single file. The Sentry names them by index */
 	size_t root_count;
-	int own_descriptors; /* this process's /proc/self/fd, which becomes its working directory */
-	int stub_processes;  /* a procfs of the Sentry's PID namespace, or -1 */
+	int stub_processes; /* a procfs of the Sentry's PID namespace, or -1 */
 };
 
 /* Serves until the Sentry closes `channel`, then returns 0. Threads remain, so the caller must exit. */
