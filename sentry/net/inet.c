@@ -2,9 +2,12 @@
 
 #include "sentry/identity/creds.h"
 #include "sentry/net/interface.h"
+#include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/system/sysctl.h"
 #include "sentry/task/task.h"
+
+enum { PORT_ATTEMPTS_MAX = 64 };
 
 static int check_protocol(const struct task *task, struct socket_kind kind)
 {
@@ -38,6 +41,7 @@ int inet_create(struct task *task, struct socket_kind kind, struct socket **out)
 
 	if (is_tcp)
 		tcp_init_options(socket);
+	carrier_adopt(socket, -1);
 	inet_disconnect(socket);
 	*out = socket;
 	return 0;
@@ -54,10 +58,37 @@ static int read_local_endpoint(const struct socket *socket, const struct socket_
 		return -EAFNOSUPPORT;
 	if (ip_is_v4(out->address) && socket_option(socket, IPV6_V6ONLY))
 		return -EINVAL;
-	if (ip_is_any(out->address) || ip_is_loopback(out->address) || ip_is_group(out->address))
+	bool host_decides = outside_exists(socket->container->net);
+	if (host_decides || ip_is_any(out->address) || ip_is_loopback(out->address) ||
+	    ip_is_group(out->address))
 		return 0;
 	return socket_option(socket, IP_FREEBIND) || socket_option(socket, IPV6_FREEBIND) ? 0
 	                                                                                  : -EADDRNOTAVAIL;
+}
+
+/* For port 0 the host chooses, and chooses again if that port is in use inside. */
+static int bind_both_sides(struct socket *socket, uint16_t port)
+{
+	struct inet_socket *self = inet_of(socket);
+	int error = -EADDRINUSE;
+	for (int tries = port ? 1 : PORT_ATTEMPTS_MAX; tries && error == -EADDRINUSE; tries--) {
+		struct ip_endpoint local = {self->local.address, port};
+		error = carrier_bind(socket, &local);
+		if (error)
+			return error;
+		if (socket->kind.type == SOCK_DGRAM)
+			error = carrier_start(socket);
+		if (!error)
+			error = local.port ? port_bind(self, local.port) : port_bind_any(self);
+		if (error)
+			carrier_close(socket);
+	}
+	return error;
+}
+
+int inet_ensure_public_port(struct socket *socket)
+{
+	return inet_of(socket)->port ? 0 : bind_both_sides(socket, 0);
 }
 
 int inet_bind(struct socket *socket, struct task *task, const struct socket_address *address)
@@ -70,15 +101,13 @@ int inet_bind(struct socket *socket, struct task *task, const struct socket_addr
 	if (wanted.port && wanted.port < socket->container->sysctls->ip_unprivileged_port_start &&
 	    !creds_capable(task->creds, CAP_NET_BIND_SERVICE))
 		return -EACCES;
-	if (self->port)
+	if (self->local.port || self->is_connected)
 		return -EINVAL;
 
 	struct ip_address before = self->local.address;
 	self->local.address = wanted.address;
-	if (wanted.port)
-		error = port_bind(self, wanted.port);
-	else if (!socket_option(socket, IP_BIND_ADDRESS_NO_PORT))
-		error = port_bind_any(self);
+	if (wanted.port || !socket_option(socket, IP_BIND_ADDRESS_NO_PORT))
+		error = bind_both_sides(socket, wanted.port);
 	if (error) {
 		self->local.address = before;
 		return error;
@@ -90,7 +119,10 @@ int inet_bind(struct socket *socket, struct task *task, const struct socket_addr
 
 void inet_name(const struct socket *socket, struct socket_address *out)
 {
-	*out = endpoint_to_address(socket->kind.family, inet_of(socket)->local);
+	struct inet_socket *self = inet_of(socket);
+	if (self->is_connected && ip_is_any(self->local.address))
+		carrier_get_name(socket, &self->local);
+	*out = endpoint_to_address(socket->kind.family, self->local);
 }
 
 void inet_remote_name(const struct socket *socket, struct socket_address *out)
@@ -105,10 +137,12 @@ int inet_route(const struct socket *socket, struct ip_address *destination, stru
 	bool is_dual = ip_equals(local, ip_any(false)) && !socket_option(socket, IPV6_V6ONLY);
 	if (v4 != ip_is_v4(local) && !is_dual)
 		return -ENETUNREACH;
-	if (!ip_is_any(*destination) && !ip_is_loopback(*destination))
-		return -ENETUNREACH;
+	if (!ip_is_any(*destination) && !ip_is_loopback(*destination)) {
+		*source = local;
+		return outside_exists(socket->container->net) ? 0 : -ENETUNREACH;
+	}
 
-	*source = ip_is_loopback(local) ? local : ip_loopback(v4);
+	*source = ip_is_any(local) || ip_is_group(local) ? ip_loopback(v4) : local;
 	if (ip_is_any(*destination))
 		*destination = *source;
 	return 0;
@@ -124,6 +158,7 @@ void inet_disconnect(struct socket *socket)
 		self->local.address = any;
 	if (!self->port_was_given)
 		port_release(self);
+	carrier_close(socket);
 }
 
 static bool serves_level(const struct socket *socket, int level)

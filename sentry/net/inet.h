@@ -1,7 +1,7 @@
 /* What TCP and UDP sockets share, over IPv4 and IPv6: their endpoints, their ports and the IP options. */
 #pragma once
 
-#include "sentry/net/socket.h"
+#include "sentry/net/carrier.h"
 
 struct inet_socket {
 	struct socket base;
@@ -9,6 +9,8 @@ struct inet_socket {
 	struct ip_endpoint remote;
 	bool is_connected;                      /* `remote` holds something */
 	bool address_was_given, port_was_given; /* by bind, so that they outlast a connection */
+
+	struct carrier carrier;
 
 	/* The rest is port.c's own. */
 	struct port *port;
@@ -30,11 +32,14 @@ int inet_get_option(struct socket *socket, struct option_call *call);
 int inet_set_option(struct socket *socket, struct option_call *call);
 
 /*
- * Decides how the socket reaches *destination: it replaces a wildcard there by loopback, and picks the source
- * address. Every connection and datagram passes here. What is not loopback is -ENETUNREACH.
+ * Checks that the socket can reach *destination, replaces a wildcard there by loopback, and picks the source
+ * address, which for the outside the host may still have to choose.
  */
 must_check int inet_route(const struct socket *socket, struct ip_address *destination,
                           struct ip_address *source);
+
+/* Unless the socket has a port, binds it to one that is free both inside the sandbox and outside. */
+must_check int inet_ensure_public_port(struct socket *socket);
 
 /* Forgets the remote endpoint, and as much of the local one as bind did not give. */
 void inet_disconnect(struct socket *socket);
@@ -46,9 +51,4 @@ extern const struct socket_ops tcp_ops, udp_ops;
 /* TCP_ESTABLISHED and its kin. */
 int tcp_state(const struct socket *socket);
 
-/* tcp_options.c */
-
 void tcp_init_options(struct socket *socket);
-void tcp_grow_send_buffer(struct socket *socket);
-int tcp_get_option(struct socket *socket, struct option_call *call);
-int tcp_set_option(struct socket *socket, struct option_call *call);

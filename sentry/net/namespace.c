@@ -4,5 +4,8 @@
 
 struct net_namespace *net_namespace_create(void)
 {
-	return alloc_new(struct net_namespace);
+	struct net_namespace *net = alloc_new(struct net_namespace);
+	if (net)
+		net->outside.channel = -1;
+	return net;
 }

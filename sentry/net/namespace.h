@@ -1,4 +1,4 @@
-/* A container's network: its sockets, their names and their ports. Its one interface is loopback. */
+/* A container's network: its sockets, their names and ports, and its way to the outside. */
 #pragma once
 
 #include "base/hash.h"
@@ -18,6 +18,12 @@ struct net_namespace {
 	struct tree ports; /* of TCP and UDP */
 	struct tree netlink_ports;
 
+	struct {
+		int channel;     /* to the network Gofer, or -1 if there is only loopback */
+		bool is_relayed; /* a policy holds, so that a carrier leads to one peer and none can listen */
+		uint8_t *scratch;
+	} outside;
+
 	/* Descriptors that were sent and not yet received. They are rights.c's own. */
 	struct {
 		size_t count;
@@ -27,7 +33,7 @@ struct net_namespace {
 	} flight;
 };
 
-/* NULL without memory. */
+/* It has only loopback until it is given `outside.channel`. NULL without memory. */
 must_check struct net_namespace *net_namespace_create(void);
 
 /* For the counters of the interface. */

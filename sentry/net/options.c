@@ -38,6 +38,18 @@ void options_init(struct socket *socket)
 	options->receive_low_water = 1;
 }
 
+bool options_next_changed(const struct socket *socket, struct changed_option *option)
+{
+	for (size_t i = option->next; i < STORED_OPTION_COUNT; i++) {
+		if (socket->options.stored[i] != rules[i].initial) {
+			*option = (struct changed_option){i + 1, rules[i].level, rules[i].name,
+			                                  socket->options.stored[i]};
+			return true;
+		}
+	}
+	return false;
+}
+
 int option_put_int(struct option_call *call, int value)
 {
 	buf_put_u32(&call->value, (uint32_t)value);
@@ -85,7 +97,10 @@ int options_set_stored(struct socket *socket, struct option_call *call)
 		value = rule->initial;
 	if (value < rule->least || value > rule->most)
 		return -EINVAL;
-	socket->options.stored[rule - rules] = value;
+	int *stored = &socket->options.stored[rule - rules];
+	if (*stored != value && socket->ops->option_changed)
+		socket->ops->option_changed(socket, call->level, call->name, value);
+	*stored = value;
 	return 0;
 }
 

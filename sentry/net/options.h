@@ -52,6 +52,14 @@ must_check int options_set(struct socket *socket, struct option_call *call);
 must_check int options_get_stored(const struct socket *socket, struct option_call *call);
 must_check int options_set_stored(struct socket *socket, struct option_call *call);
 
+struct changed_option {
+	size_t next; /* 0 at first */
+	int level, name, value;
+};
+
+/* Steps to the next stored option that differs from its initial value. False at the end. */
+bool options_next_changed(const struct socket *socket, struct changed_option *option);
+
 /* Both return 0 or an errno. */
 int option_put_int(struct option_call *call, int value);
 must_check int option_get_int(struct option_call *call, int *value);

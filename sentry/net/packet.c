@@ -11,6 +11,17 @@ struct packet *packet_create(size_t capacity)
 	return packet;
 }
 
+int packet_from_bytes(const void *bytes, size_t size, struct packet **out)
+{
+	struct packet *packet = packet_create(size);
+	if (!packet)
+		return -ENOBUFS;
+	memcpy(packet->bytes, bytes, size);
+	packet->end = size;
+	*out = packet;
+	return 0;
+}
+
 int packet_from_io(struct io *io, struct packet **out)
 {
 	size_t size = io->left;

@@ -35,7 +35,8 @@ struct packet_queue {
 /* An empty packet, or NULL. */
 must_check struct packet *packet_create(size_t capacity);
 
-/* A packet that holds all that is left of `io`. */
+/* A packet that holds a copy of `bytes`, or all that is left of `io`. */
+must_check int packet_from_bytes(const void *bytes, size_t size, struct packet **out);
 must_check int packet_from_io(struct io *io, struct packet **out);
 
 /* Takes NULL. Its descriptors are closed by the next rights_settle. */

@@ -98,9 +98,9 @@ void port_share(struct inet_socket *socket, const struct inet_socket *listener)
 void port_release(struct inet_socket *socket)
 {
 	struct port *port = take(socket->port);
+	socket->local.port = 0;
 	if (!port)
 		return;
-	socket->local.port = 0;
 	list_remove(&socket->user_link);
 	list_remove(&socket->receiver_link);
 	if (list_is_empty(&port->users)) {
@@ -111,9 +111,6 @@ void port_release(struct inet_socket *socket)
 
 int port_start_listening(struct inet_socket *socket)
 {
-	int error = port_bind_any(socket);
-	if (error)
-		return error;
 	if (has_conflict(socket->port, socket))
 		return -EADDRINUSE;
 	list_prepend(&socket->port->receivers, &socket->receiver_link);

@@ -198,11 +198,12 @@ long socket_receive(struct socket *socket, struct message *message)
 
 int socket_start_listening(struct socket *socket, struct task *task, int backlog)
 {
-	int error = socket->ops->listen ? socket->ops->listen(socket, task) : -EOPNOTSUPP;
+	size_t limit = MIN((unsigned)backlog, (size_t)socket->container->sysctls->somaxconn);
+	int error = socket->ops->listen ? socket->ops->listen(socket, task, limit) : -EOPNOTSUPP;
 	if (error)
 		return error;
 	socket->backlog.is_listening = true;
-	socket->backlog.limit = MIN((unsigned)backlog, (size_t)socket->container->sysctls->somaxconn);
+	socket->backlog.limit = limit;
 	wait_queue_notify(&socket->room, POLLOUT);
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
- * What all sockets share, and the operations that each protocol supplies. Data goes straight into the
- * receiver's inbox: there is no wire and no send queue. Files, syscalls and options reach a protocol only
- * through `ops`, so a socket that the host carries needs nothing but a table of its own.
+ * What all sockets share, and the operations that each protocol supplies. Inside the sandbox data goes
+ * straight into the receiver's inbox: there is no wire and no send queue. carrier.h is the way to the
+ * outside.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ struct socket_ops {
 	int (*bind)(struct socket *socket, struct task *task, const struct socket_address *address);
 	int (*connect)(struct socket *socket, struct task *task, const struct socket_address *address,
 	               int64_t deadline);
-	int (*listen)(struct socket *socket, struct task *task);
+	int (*listen)(struct socket *socket, struct task *task, size_t backlog);
 	int (*shutdown)(struct socket *socket, unsigned directions);
 	long (*send)(struct socket *socket, struct message *message);
 	long (*receive)(struct socket *socket, struct message *message);
@@ -56,6 +56,10 @@ struct socket_ops {
 
 	/* Optional: the other end's address as accept gives it, when getpeername may fail by then. */
 	void (*accepted_name)(const struct socket *socket, struct socket_address *out);
+
+	/* For a socket that can have a carrier: takes what the host holds, and passes a stored option on. */
+	void (*pull)(struct socket *socket, uint32_t events);
+	void (*option_changed)(struct socket *socket, int level, int name, int value);
 
 	/* Optional: adds the control messages for a packet that is being received. */
 	void (*annotate)(const struct socket *socket, struct message *message, const struct packet *packet);

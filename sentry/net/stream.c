@@ -219,6 +219,15 @@ static int take_receive_error(struct socket *socket)
 	return socket->error == -EPIPE ? 0 : socket_take_error(socket);
 }
 
+/* Returns whether that brought more data, as it does from a carrier. */
+static bool offer_room(struct socket *socket)
+{
+	size_t before = socket->inbox.bytes;
+	if (!list_is_empty(&socket->room.waiters) && (!socket->peer || is_writable(socket->peer)))
+		wait_queue_notify(&socket->room, POLLOUT);
+	return socket->inbox.bytes > before;
+}
+
 long stream_receive(struct socket *socket, struct message *message)
 {
 	if (message->flags & MSG_OOB)
@@ -230,10 +239,11 @@ long stream_receive(struct socket *socket, struct message *message)
 	struct reading reading = {.message = message};
 	for (;;) {
 		int error = read_queued(socket, &reading);
-		if (!list_is_empty(&socket->room.waiters) && socket->peer && is_writable(socket->peer))
-			wait_queue_notify(&socket->room, POLLOUT);
+		bool was_refilled = offer_room(socket);
 		if (!error && (reading.is_complete || reading.count >= MAX(enough, 1)))
 			return (long)reading.count;
+		if (!error && was_refilled)
+			continue;
 		if (!error && (socket->error || (socket->shutdown & SHUT_RECEIVING)))
 			return reading.count ? (long)reading.count : take_receive_error(socket);
 		if (!error)

@@ -1,37 +1,19 @@
 /*
- * TCP over loopback. The two ends are each other's peer, and a segment is a function call: a handshake, a FIN
- * or a reset takes effect at once, and leaves the states and errors that it would on Linux.
+ * TCP's states. Inside the sandbox the two ends are each other's peer, and a segment is a function call: a
+ * handshake, a FIN or a reset takes effect at once, and leaves the states and errors that it would on Linux.
  */
+#include "sentry/net/tcp.h"
+
 #include <netinet/tcp.h>
 
 #include "sentry/container.h"
+#include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/net/stream.h"
 #include "sentry/time/clock.h"
 
 /* How long Linux repeats a SYN that a full backlog ignores. */
 #define CONNECT_TIMEOUT (127 * NS_PER_SECOND)
-
-struct tcp_socket {
-	struct inet_socket inet;
-	enum { PHASE_CLOSED, PHASE_KNOCKING, PHASE_OPEN } phase;
-	enum {
-		ATTEMPT_NONE,
-		ATTEMPT_STARTED,
-		ATTEMPT_REPORTED
-	} attempt; /* what connect has told the guest */
-	bool sent_fin, received_fin;
-
-	/* While it knocks. The listener tells its waiters before it goes. */
-	struct socket *listener;
-	struct waiter knock;
-	struct timer timeout;
-};
-
-static struct tcp_socket *tcp_of(const struct socket *socket)
-{
-	return container_of(inet_of(socket), struct tcp_socket, inet);
-}
 
 int tcp_state(const struct socket *socket)
 {
@@ -52,71 +34,87 @@ static void stop_knocking(struct tcp_socket *self)
 	self->listener = NULL;
 }
 
-/* What was received stays readable. */
-static void finish(struct socket *socket, int error)
+void tcp_finish(struct socket *socket, int error)
 {
 	struct tcp_socket *self = tcp_of(socket);
 	stop_knocking(self);
 	self->phase = PHASE_CLOSED;
 	self->inet.is_connected = false;
 	socket->error = error;
+	carrier_close(socket);
 	socket_set_peer(socket, NULL);
 	socket_add_shutdown(socket, SHUT_BOTH);
 }
 
-static void receive_reset(struct socket *socket)
+void tcp_receive_reset(struct socket *socket)
 {
-	finish(socket, tcp_of(socket)->received_fin ? -EPIPE : -ECONNRESET);
+	tcp_finish(socket, tcp_of(socket)->received_fin ? -EPIPE : -ECONNRESET);
 }
 
 static void send_reset(struct socket *socket)
 {
 	if (socket->peer)
-		receive_reset(socket->peer);
+		tcp_receive_reset(socket->peer);
+	else if (tcp_of(socket)->is_outside)
+		carrier_abort(socket);
+}
+
+void tcp_receive_fin(struct socket *socket)
+{
+	tcp_of(socket)->received_fin = true;
+	if (tcp_of(socket)->sent_fin)
+		tcp_finish(socket, 0);
+	else
+		socket_add_shutdown(socket, SHUT_RECEIVING);
 }
 
 static void send_fin(struct socket *socket)
 {
 	struct tcp_socket *self = tcp_of(socket);
-	struct socket *peer = socket->peer;
 	if (self->sent_fin)
 		return;
 	self->sent_fin = true;
-	if (peer) {
-		tcp_of(peer)->received_fin = true;
-		if (tcp_of(peer)->sent_fin)
-			finish(peer, 0);
-		else
-			socket_add_shutdown(peer, SHUT_RECEIVING);
-	}
+	if (socket->peer)
+		tcp_receive_fin(socket->peer);
 	if (self->received_fin)
-		finish(socket, 0);
+		tcp_finish(socket, 0);
+	else if (self->is_outside && !socket_is_closed(socket))
+		carrier_end_sending(socket);
 }
 
-static void open_end(struct socket *socket, struct socket *peer)
+void tcp_open(struct socket *socket, struct socket *peer)
 {
 	tcp_of(socket)->phase = PHASE_OPEN;
 	socket_set_peer(socket, peer);
 	tcp_grow_send_buffer(socket);
 }
 
-static void establish(struct socket *socket, struct socket *listener)
+struct socket *tcp_create_served(struct socket *listener, struct ip_endpoint local, struct ip_endpoint remote)
 {
 	struct socket *connection = socket_allocate_like(listener);
-	if (!connection) {
-		finish(socket, -ENOBUFS);
-		return;
-	}
+	if (!connection)
+		return NULL;
 	struct inet_socket *served = inet_of(connection);
-	served->local = inet_of(socket)->remote;
-	served->remote = inet_of(socket)->local;
+	served->local = local;
+	served->remote = remote;
 	served->is_connected = true;
+	carrier_adopt(connection, -1);
 	port_share(served, inet_of(listener));
 	tcp_of(connection)->attempt = ATTEMPT_REPORTED;
+	return connection;
+}
 
+static void establish(struct socket *socket, struct socket *listener)
+{
+	struct socket *connection =
+		tcp_create_served(listener, inet_of(socket)->remote, inet_of(socket)->local);
+	if (!connection) {
+		tcp_finish(socket, -ENOBUFS);
+		return;
+	}
 	stop_knocking(tcp_of(socket));
-	open_end(connection, socket);
-	open_end(socket, connection);
+	tcp_open(connection, socket);
+	tcp_open(socket, connection);
 	socket_offer(listener, connection);
 	socket_notify(socket, POLL_WRITABLE);
 }
@@ -126,7 +124,7 @@ static void send_syn(struct socket *socket)
 	struct tcp_socket *self = tcp_of(socket);
 	struct inet_socket *listener = port_find_receiver(socket, self->inet.local, self->inet.remote);
 	if (!listener) {
-		finish(socket, -ECONNREFUSED);
+		tcp_finish(socket, -ECONNREFUSED);
 	} else if (!socket_backlog_is_full(&listener->base)) {
 		establish(socket, &listener->base);
 	} else {
@@ -146,14 +144,14 @@ static void knock_again(struct waiter *waiter, uint32_t events)
 
 static void give_up(struct timer *timer)
 {
-	finish(&container_of(timer, struct tcp_socket, timeout)->inet.base, -ETIMEDOUT);
+	tcp_finish(&container_of(timer, struct tcp_socket, timeout)->inet.base, -ETIMEDOUT);
 }
 
 /* Ends a connection by a reset, or drops those that a listener has not accepted. */
 static void abort_socket(struct socket *socket)
 {
 	send_reset(socket);
-	finish(socket, 0);
+	tcp_finish(socket, 0);
 	if (!socket->backlog.is_listening)
 		return;
 	socket->backlog.is_listening = false;
@@ -161,7 +159,7 @@ static void abort_socket(struct socket *socket)
 	list_for_each(connection, &socket->backlog.connections, struct socket, backlog_link) {
 		list_remove(&connection->backlog_link);
 		send_reset(connection);
-		finish(connection, 0);
+		tcp_finish(connection, 0);
 		socket_close(connection);
 	}
 	wait_queue_notify(&socket->room, POLLOUT);
@@ -176,9 +174,27 @@ static void disconnect(struct socket *socket)
 	packet_queue_clear(&socket->inbox);
 	inet_disconnect(socket);
 	self->attempt = ATTEMPT_NONE;
-	self->sent_fin = self->received_fin = false;
+	self->sent_fin = self->received_fin = self->is_outside = false;
 	socket->shutdown = 0;
 	socket->error = was_in_use ? -ECONNRESET : 0;
+}
+
+/* Loopback leads outside too, to whatever shares the container's namespace, unless a guest listens there. */
+static bool leads_outside(const struct socket *socket)
+{
+	const struct inet_socket *self = inet_of(socket);
+	return outside_exists(socket->container->net) &&
+	       !(ip_is_loopback(self->remote.address) &&
+	         port_find_receiver(socket, self->local, self->remote));
+}
+
+static int choose_path(struct socket *socket, struct ip_address source)
+{
+	struct inet_socket *self = inet_of(socket);
+	if (leads_outside(socket))
+		return tcp_connect_outside(socket);
+	self->local.address = source;
+	return port_bind_any(self) || port_has_twin(self) ? -EADDRNOTAVAIL : 0;
 }
 
 static int start_connecting(struct socket *socket, const struct socket_address *address)
@@ -194,11 +210,11 @@ static int start_connecting(struct socket *socket, const struct socket_address *
 	if (error)
 		return error;
 
-	self->inet.local.address = source;
 	self->inet.remote = remote;
-	if (port_bind_any(&self->inet) || port_has_twin(&self->inet)) {
+	error = choose_path(socket, source);
+	if (error) {
 		inet_disconnect(socket);
-		return -EADDRNOTAVAIL;
+		return error;
 	}
 	self->inet.is_connected = true;
 	self->phase = PHASE_KNOCKING;
@@ -207,6 +223,8 @@ static int start_connecting(struct socket *socket, const struct socket_address *
 	self->timeout.fire = give_up;
 	socket->shutdown = 0;
 	socket->error = 0;
+	if (self->is_outside)
+		return 0;
 	send_syn(socket);
 	if (self->phase == PHASE_KNOCKING)
 		timer_arm(&self->timeout, deadline_after(CONNECT_TIMEOUT));
@@ -255,14 +273,21 @@ static int tcp_connect(struct socket *socket, struct task *task, const struct so
 	return 0;
 }
 
-static int tcp_listen(struct socket *socket, struct task *task)
+static int tcp_listen(struct socket *socket, struct task *task, size_t backlog)
 {
 	if (tcp_of(socket)->attempt != ATTEMPT_NONE)
 		return -EINVAL;
 	if (socket->backlog.is_listening)
-		return 0;
+		return carrier_listen(socket, (int)backlog);
 	socket->shutdown = 0;
-	return port_start_listening(inet_of(socket));
+	int error = inet_ensure_public_port(socket);
+	if (!error)
+		error = port_start_listening(inet_of(socket));
+	if (!error)
+		error = carrier_listen(socket, (int)backlog);
+	if (error)
+		port_stop_listening(inet_of(socket));
+	return error;
 }
 
 static int tcp_shutdown(struct socket *socket, unsigned directions)
@@ -289,8 +314,8 @@ static long send_into_void(struct socket *socket, struct io *io)
 		return 0;
 	io_skip(io, size);
 	if (socket->peer)
-		finish(socket->peer, -ECONNRESET);
-	receive_reset(socket);
+		tcp_finish(socket->peer, -ECONNRESET);
+	tcp_receive_reset(socket);
 	return (long)size;
 }
 
@@ -302,6 +327,8 @@ static long tcp_send(struct socket *socket, struct message *message)
 	                  : await_handshake(socket, task, message->deadline);
 	if (error)
 		return error;
+	if (tcp_of(socket)->is_outside)
+		return tcp_send_outside(socket, message);
 	bool is_sending = tcp_of(socket)->phase == PHASE_OPEN && !(socket->shutdown & SHUT_SENDING);
 	if (is_sending && (!socket->peer || socket->peer->shutdown == SHUT_BOTH))
 		return send_into_void(socket, message->io);
@@ -336,7 +363,9 @@ static uint32_t tcp_poll(struct socket *socket)
 		return list_is_empty(&socket->backlog.connections) ? 0 : POLL_READABLE;
 	if (tcp_of(socket)->phase == PHASE_KNOCKING)
 		return 0;
-	return stream_poll(socket) | (tcp_of(socket)->phase == PHASE_CLOSED ? POLLHUP : 0);
+	uint32_t events = stream_poll(socket) | (tcp_of(socket)->phase == PHASE_CLOSED ? POLLHUP : 0);
+	bool can_send = (socket->shutdown & SHUT_SENDING) || carrier_is_writable(socket);
+	return can_send ? events : events & ~(uint32_t)POLL_WRITABLE;
 }
 
 static void tcp_close(struct socket *socket)
@@ -350,6 +379,7 @@ static void tcp_close(struct socket *socket)
 	} else {
 		abort_socket(socket);
 	}
+	carrier_close(socket);
 	port_release(inet_of(socket));
 }
 
@@ -368,4 +398,6 @@ const struct socket_ops tcp_ops = {
 	.accepted_name = inet_remote_name,
 	.poll = tcp_poll,
 	.close = tcp_close,
+	.pull = tcp_pull,
+	.option_changed = carrier_set_option,
 };

@@ -2,8 +2,8 @@
  */
 #include <netinet/tcp.h>
 
-#include "sentry/net/inet.h"
 #include "sentry/net/interface.h"
+#include "sentry/net/tcp.h"
 
 enum {
 	SEND_BUFFER_IDLE = 16384,

@@ -1,10 +1,12 @@
-/* UDP over loopback. A datagram that finds no room is dropped, and one that finds no receiver is refused. */
+/* UDP. A datagram that finds no room is dropped, and one that finds no receiver in the sandbox goes outside.
+ */
 #include "sentry/container.h"
 #include "sentry/net/datagram.h"
+#include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/net/udp_control.h"
 
-enum { PAYLOAD_MAX_V4 = 65507, PAYLOAD_MAX_V6 = 65527 };
+enum { PAYLOAD_MAX_V4 = 65507, PAYLOAD_MAX_V6 = 65527, USUAL_HOP_LIMIT = 64, PULL_BATCH = 256 };
 
 struct udp_socket {
 	struct inet_socket inet;
@@ -27,6 +29,46 @@ static int read_remote(const struct socket *socket, const struct socket_address 
 	return address->family == family || address->family == AF_UNSPEC ? 0 : -EAFNOSUPPORT;
 }
 
+/* A socket that has a port keeps it outside too, where that is possible. */
+static int ensure_carrier(struct socket *socket)
+{
+	struct ip_endpoint local = inet_of(socket)->local;
+	if (carrier_is_open(socket) || !local.port)
+		return inet_ensure_public_port(socket);
+	if (!inet_of(socket)->address_was_given)
+		local.address = ip_any(socket->kind.family == AF_INET);
+	int error = carrier_bind(socket, &local);
+	if (error == -EADDRINUSE) {
+		local.port = 0;
+		error = carrier_bind(socket, &local);
+	}
+	return error ? error : carrier_start(socket);
+}
+
+/* Only a connected carrier learns of refusals, and a relayed one is always connected. */
+static int aim_carrier(struct socket *socket, struct ip_endpoint to, struct ip_address *source)
+{
+	int error = ensure_carrier(socket);
+	bool is_relayed = socket->container->net->outside.is_relayed;
+	if (error || (to.port && endpoint_equals(inet_of(socket)->carrier.peer, to)))
+		return error;
+	if (is_relayed)
+		carrier_close(socket);
+	struct ip_endpoint local = {*source, 0};
+	error = carrier_connect(socket, to, &local);
+	*source = local.address;
+	return error;
+}
+
+/* Hears everyone again. */
+static void reset_carrier(struct socket *socket)
+{
+	if (!inet_of(socket)->carrier.peer.port)
+		return;
+	carrier_close(socket);
+	ignore_result(ensure_carrier(socket)); /* the next send tries again */
+}
+
 static int udp_connect(struct socket *socket, struct task *task, const struct socket_address *address,
                        int64_t deadline)
 {
@@ -35,7 +77,7 @@ static int udp_connect(struct socket *socket, struct task *task, const struct so
 		return -EINVAL;
 	if (address->family == AF_UNSPEC) {
 		inet_disconnect(socket);
-		return 0;
+		return self->port ? ensure_carrier(socket) : 0;
 	}
 
 	struct ip_endpoint remote;
@@ -45,8 +87,11 @@ static int udp_connect(struct socket *socket, struct task *task, const struct so
 		error = inet_route(socket, &remote.address, &source);
 	if (error)
 		return error;
-	if (port_bind_any(self))
-		return -EAGAIN;
+	reset_carrier(socket);
+	if (!ip_is_loopback(remote.address))
+		error = aim_carrier(socket, remote, &source);
+	if (error || port_bind_any(self))
+		return error ? error : -EAGAIN;
 	self->local.address = source;
 	self->remote = remote;
 	self->is_connected = true;
@@ -105,25 +150,92 @@ static void refuse(struct socket *socket, struct packet *refused)
 }
 
 /* Takes the packet. */
-static void transmit(struct socket *socket, struct packet *packet)
+static void deliver(struct socket *receiver, struct packet *packet)
 {
-	net_count_traffic(socket->container->net, packet_size(packet));
-	struct inet_socket *receiver = port_find_receiver(socket, packet->ip.source, packet->ip.destination);
-	if (!receiver) {
-		refuse(socket, packet);
-	} else if (packet_queue_room(&receiver->base.inbox, receiver->base.options.receive_buffer)) {
-		packet->from = endpoint_to_address(receiver->base.kind.family, packet->ip.source);
-		datagram_deliver(&receiver->base, packet);
-	} else {
+	if (!packet_queue_room(&receiver->inbox, receiver->options.receive_buffer)) {
 		packet_free(packet);
+		return;
 	}
+	packet->from = endpoint_to_address(receiver->kind.family, packet->ip.source);
+	datagram_deliver(receiver, packet);
 }
 
-static void uncork(struct socket *socket)
+static int send_outside(struct socket *socket, struct packet *packet)
 {
-	struct packet *packet = take(udp_of(socket)->corked);
-	if (packet)
-		transmit(socket, packet);
+	const struct inet_socket *self = inet_of(socket);
+	struct ip_endpoint to = packet->ip.destination;
+	int error = ensure_carrier(socket);
+	bool is_aimed = socket->container->net->outside.is_relayed ||
+	                (self->is_connected && endpoint_equals(self->remote, to));
+	if (!error && is_aimed)
+		error = aim_carrier(socket, to, &packet->ip.source.address);
+	if (error)
+		return error;
+	struct socket_address address = endpoint_to_address(socket->kind.family, to);
+	long sent = carrier_send(socket, packet->bytes, packet_size(packet), is_aimed ? NULL : &address);
+	return sent < 0 && sent != -EAGAIN ? (int)sent : 0;
+}
+
+static int uncork(struct socket *socket)
+{
+	auto_packet struct packet *packet = take(udp_of(socket)->corked);
+	if (!packet)
+		return 0;
+	struct ip_endpoint to = packet->ip.destination;
+	struct inet_socket *receiver =
+		ip_is_loopback(to.address) ? port_find_receiver(socket, packet->ip.source, to) : NULL;
+	if (!receiver && outside_exists(socket->container->net))
+		return send_outside(socket, packet);
+
+	net_count_traffic(socket->container->net, packet_size(packet));
+	if (receiver)
+		deliver(&receiver->base, take(packet));
+	else
+		refuse(socket, take(packet));
+	return 0;
+}
+
+/* Returns whether the host may hold more. */
+static bool pull_one(struct socket *socket, uint8_t *bytes)
+{
+	const struct inet_socket *self = inet_of(socket);
+	struct socket_address from = {0};
+	long size = carrier_receive(socket, bytes, UINT16_MAX, &from);
+	bool relay_is_gone = !size && (self->carrier.events & POLLHUP);
+	if (relay_is_gone)
+		carrier_close(socket);
+	struct packet *packet = NULL;
+	if (relay_is_gone || size == -EAGAIN || packet_from_bytes(bytes, (size_t)MAX(size, 0), &packet))
+		return false;
+
+	packet->ip = (struct ip_header){self->carrier.peer, self->local, USUAL_HOP_LIMIT, 0};
+	if (size < 0) {
+		packet->ip.destination = self->carrier.peer;
+		refuse(socket, packet);
+		socket_set_error(socket, (int)size);
+		return true;
+	}
+	if (from.family == socket->kind.family)
+		ignore_result(endpoint_from_address(from.family, &from,
+		                                    &packet->ip.source)); /* the host's is whole */
+	if (self->is_connected && !endpoint_equals(self->remote, packet->ip.source))
+		packet_free(packet);
+	else
+		deliver(socket, packet);
+	return true;
+}
+
+static void udp_pull(struct socket *socket, uint32_t events)
+{
+	uint8_t *bytes = events & (POLLIN | POLL_UNMASKABLE) ? outside_scratch(socket->container->net) : NULL;
+	if (!bytes)
+		return;
+	/* A flood that is all dropped must not keep the kernel lock. Its next datagram brings this back. */
+	for (int i = 0; i < PULL_BATCH && packet_queue_room(&socket->inbox, socket->options.receive_buffer);
+	     i++)
+		if (!pull_one(socket, bytes))
+			return;
+	carrier_pause(socket);
 }
 
 static size_t payload_max(const struct ip_header *header)
@@ -177,11 +289,9 @@ static long udp_send(struct socket *socket, struct message *message)
 	int error = udp_of(socket)->corked ? 0 : begin_datagram(socket, message, more_follows);
 	if (!error)
 		error = gather(socket, message->io);
-	if (error)
-		return error;
-	if (!more_follows)
-		uncork(socket);
-	return (long)size;
+	if (!error && !more_follows)
+		error = uncork(socket);
+	return error ? error : (long)size;
 }
 
 static long udp_receive(struct socket *socket, struct message *message)
@@ -207,9 +317,7 @@ static int udp_set_option(struct socket *socket, struct option_call *call)
 {
 	bool was_corked = socket_option(socket, UDP_CORK);
 	int error = inet_set_option(socket, call);
-	if (was_corked && !socket_option(socket, UDP_CORK))
-		uncork(socket);
-	return error;
+	return was_corked && !socket_option(socket, UDP_CORK) ? uncork(socket) : error;
 }
 
 static int udp_peer_name(const struct socket *socket, struct socket_address *out)
@@ -230,6 +338,7 @@ static void udp_close(struct socket *socket)
 {
 	packet_free(udp_of(socket)->corked);
 	packet_queue_clear(&udp_of(socket)->refusals);
+	carrier_close(socket);
 	port_release(inet_of(socket));
 }
 
@@ -246,5 +355,7 @@ const struct socket_ops udp_ops = {
 	.peer_name = udp_peer_name,
 	.poll = udp_poll,
 	.close = udp_close,
+	.pull = udp_pull,
+	.option_changed = carrier_set_option,
 	.annotate = udp_annotate,
 };

@@ -21,7 +21,7 @@ void unix_pair(struct task *task, struct socket *a, struct socket *b)
 	a->peer_identity = b->peer_identity = identity_of(task);
 }
 
-static int unix_listen(struct socket *socket, struct task *task)
+static int unix_listen(struct socket *socket, struct task *task, size_t backlog)
 {
 	if (!unix_has_name(socket) || socket->peer)
 		return -EINVAL;

@@ -94,10 +94,10 @@ TEST(only_a_connected_socket_learns_of_a_refusal)
 
 TEST(the_error_queue_keeps_refusals)
 {
-	int fd = udp_socket("127.0.0.1");
+	int fd = connected_socket(SOCK_DGRAM, silent_address());
 	set_option(fd, IPPROTO_IP, IP_RECVERR, 1);
 	FAILS(recv(fd, NULL, 0, MSG_ERRQUEUE), EAGAIN);
-	OK(send_to(fd, "x", silent_address()));
+	put_text(fd, "x");
 	await_events(fd, 0);
 	struct sock_extended_err error;
 	receive_item(fd, MSG_ERRQUEUE, IPPROTO_IP, IP_RECVERR, &error, sizeof(error));

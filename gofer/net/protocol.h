@@ -1,0 +1,54 @@
+/*
+ * The messages between the Sentry and the network Gofer, which makes sockets in the container's network
+ * namespace. They travel as those of gofer/protocol.h do. The Gofer keeps no state: a request that is about a
+ * socket brings its descriptor along. No request blocks.
+ *
+ *   request: struct net_request, then `struct net_option`s up to the end, which are set first
+ *   reply:   struct net_reply, then the text of a listing
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "base/compiler.h"
+
+enum { NET_REQUEST_MAX = 1024, NET_REPLY_MAX = 128 << 10 };
+
+/* The first three make a socket and send it back, unless one came. Each reply has the socket's own name. */
+enum net_operation {
+	NET_BIND,
+	NET_CONNECT, /* for TCP it only starts. A new socket is first bound to `local`, if that has a port */
+	NET_LISTEN,  /* `number` is the backlog */
+	NET_SHUTDOWN,
+	NET_ABORT,     /* makes the last close send a reset */
+	NET_CONFIGURE, /* nothing but the options and the name */
+	NET_LIST,      /* `number` is RTM_GETLINK, RTM_GETADDR or RTM_GETROUTE -> netlink's messages */
+	NET_OPERATION_COUNT,
+};
+
+/* In network byte order, with an IPv4 address as ::ffff:a.b.c.d. */
+struct net_endpoint {
+	struct in6_addr address;
+	uint16_t port;
+	uint16_t padding;
+};
+
+struct net_request {
+	uint32_t operation;
+	int32_t family, type;
+	int32_t number;
+	struct net_endpoint local, remote;
+};
+
+struct net_option {
+	int32_t level, name, value;
+};
+
+struct net_reply {
+	int32_t result;      /* zero or a negative errno */
+	uint32_t is_relayed; /* the descriptor is a Unix socket that leads to one peer, and has no name */
+	struct net_endpoint local;
+};
+
+/* Whether the Gofer sets this option. The Sentry keeps the others to itself. */
+bool net_option_is_forwarded(int level, int name);

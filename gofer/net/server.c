@@ -1,0 +1,184 @@
+#include "gofer/net/server.h"
+
+#include <sys/socket.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "gofer/net/listing.h"
+#include "gofer/net/protocol.h"
+#include "gofer/protocol.h"
+
+struct call {
+	struct net_request request;
+	struct buf options;
+	struct net_reply reply;
+	struct buf listing;
+	int fd;
+	bool made_fd; /* so that it goes back with the reply */
+};
+
+union host_address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+static union host_address host_address_of(int family, const struct net_endpoint *endpoint)
+{
+	union host_address address = {
+		.v6 = {.sin6_family = (sa_family_t)family, .sin6_port = endpoint->port}};
+	if (family == AF_INET)
+		address.v4.sin_addr.s_addr = endpoint->address.s6_addr32[3];
+	else
+		address.v6.sin6_addr = endpoint->address;
+	return address;
+}
+
+static int report_name(struct call *call)
+{
+	union host_address name = {.v6 = {0}};
+	if (getsockname(call->fd, &name.any, &(socklen_t){sizeof(name)}) < 0)
+		return host_errno();
+	struct net_endpoint *local = &call->reply.local;
+	local->port = name.v4.sin_port;
+	if (name.any.sa_family == AF_INET) {
+		local->address.s6_addr16[5] = UINT16_MAX;
+		local->address.s6_addr32[3] = name.v4.sin_addr.s_addr;
+	} else {
+		local->address = name.v6.sin6_addr;
+	}
+	return 0;
+}
+
+static bool is_ip_family(int family)
+{
+	return family == AF_INET || family == AF_INET6;
+}
+
+/* The Sentry holds Unix sockets too, and must not get one connected to a name in this namespace. */
+static int check_socket(const struct call *call)
+{
+	int family = 0;
+	if (getsockopt(call->fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof(family)}) < 0)
+		return host_errno();
+	return is_ip_family(family) ? 0 : -EPERM;
+}
+
+static int make_socket(struct call *call)
+{
+	if (call->request.operation > NET_LISTEN)
+		return -EBADF;
+	call->fd = socket(call->request.family, call->request.type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	call->made_fd = true;
+	return call->fd < 0 ? host_errno() : 0;
+}
+
+static int set_options(struct call *call)
+{
+	while (buf_left(&call->options)) {
+		struct net_option option;
+		buf_get(&call->options, &option, sizeof(option));
+		if (call->options.error || !net_option_is_forwarded(option.level, option.name))
+			return -ENOPROTOOPT;
+		if (setsockopt(call->fd, option.level, option.name, &option.value, sizeof(option.value)) < 0)
+			return host_errno();
+	}
+	return 0;
+}
+
+static int bind_new_socket(const struct call *call)
+{
+	const struct net_request *request = &call->request;
+	union host_address local = host_address_of(request->family, &request->local);
+	if (!call->made_fd || (request->operation == NET_CONNECT && !request->local.port))
+		return 0;
+	return (int)host_result(bind(call->fd, &local.any, sizeof(local)));
+}
+
+static int act(const struct call *call)
+{
+	const struct net_request *request = &call->request;
+	union host_address remote = host_address_of(request->family, &request->remote);
+	static const struct linger at_once = {.l_onoff = 1};
+	switch (request->operation) {
+	case NET_CONNECT:
+		return connect(call->fd, &remote.any, sizeof(remote)) < 0 && errno != EINPROGRESS
+		               ? host_errno()
+		               : 0;
+	case NET_LISTEN:
+		return (int)host_result(listen(call->fd, request->number));
+	case NET_ABORT:
+		return (int)host_result(
+			setsockopt(call->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once)));
+	default:
+		return 0;
+	}
+}
+
+static int serve_directly(struct call *call)
+{
+	int error = call->fd < 0 ? make_socket(call) : check_socket(call);
+	if (!error)
+		error = set_options(call);
+	if (!error)
+		error = bind_new_socket(call);
+	if (!error)
+		error = act(call);
+	return error ? error : report_name(call);
+}
+
+static int serve_by_policy(const struct net_config *config, struct call *call)
+{
+	call->reply.is_relayed = true;
+	if (call->request.operation != NET_CONNECT || call->fd >= 0)
+		return -EPERM;
+	union host_address remote = host_address_of(AF_INET6, &call->request.remote);
+	call->made_fd = true;
+	return config->connect(config->egress, call->request.type, &remote.v6, &call->fd);
+}
+
+static int serve(const struct net_config *config, struct call *call)
+{
+	const struct net_request *request = &call->request;
+	if (call->options.error || request->operation >= NET_OPERATION_COUNT)
+		return -EINVAL;
+	if (request->operation == NET_LIST)
+		return net_list(request->number, &call->listing);
+	if (request->operation == NET_SHUTDOWN)
+		return (int)host_result(shutdown(call->fd, SHUT_WR));
+	if (!is_ip_family(request->family) || (request->type != SOCK_STREAM && request->type != SOCK_DGRAM))
+		return -EINVAL;
+	return config->connect ? serve_by_policy(config, call) : serve_directly(call);
+}
+
+static int answer_one(const struct net_config *config, uint8_t *reply_storage)
+{
+	uint8_t request_storage[NET_REQUEST_MAX];
+	struct call call = {.options = buf_over(request_storage, sizeof(request_storage))};
+	call.listing = buf_over(reply_storage + sizeof(call.reply), NET_REPLY_MAX - sizeof(call.reply));
+	int error = gofer_message_receive(config->channel, &call.options, &call.fd);
+	if (error)
+		return error;
+	buf_get(&call.options, &call.request, sizeof(call.request));
+
+	int result = serve(config, &call);
+	call.reply.result = result == -EMFILE ? -ENFILE : result;
+	memcpy(reply_storage, &call.reply, sizeof(call.reply));
+	struct buf reply = buf_reading(reply_storage, sizeof(call.reply) + call.listing.size);
+
+	/* A socket that the Sentry sent must be the Sentry's alone again by the time that it may close it. */
+	if (result || !call.made_fd)
+		host_close(&call.fd);
+	error = gofer_message_send(config->channel, &reply, call.fd, 0);
+	host_close(&call.fd);
+	return error;
+}
+
+int net_serve(const struct net_config *config)
+{
+	auto_free uint8_t *reply_storage = alloc_bytes(NET_REPLY_MAX);
+	int error = reply_storage ? 0 : -ENOMEM;
+	while (!error)
+		error = answer_one(config, reply_storage);
+	return error == -EPIPE || error == -ECONNRESET ? 0 : error;
+}

@@ -1,0 +1,25 @@
+/*
+ * The network Gofer. It assumes that the Sentry is hostile: it makes only TCP and UDP sockets, acts on no
+ * other kind, sets only listed options, and asks netlink only questions of its own.
+ */
+#pragma once
+
+#include <netinet/in.h>
+
+#include "base/compiler.h"
+
+struct egress;
+
+struct net_config {
+	int channel; /* one end of a SOCK_SEQPACKET pair */
+
+	/*
+	 * Both NULL, or the policy. It gives the errno of a denial, or a Unix socket whose traffic it relays,
+	 * and never blocks. Under a policy the Sentry gets no socket of any other kind.
+	 */
+	int (*connect)(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd);
+	struct egress *egress;
+};
+
+/* Serves until the Sentry closes the channel, then returns 0. */
+must_check int net_serve(const struct net_config *config);

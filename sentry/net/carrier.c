@@ -1,0 +1,233 @@
+#include "sentry/net/carrier.h"
+
+#include "sentry/container.h"
+#include "sentry/net/inet.h"
+#include "sentry/net/outside.h"
+
+static struct carrier *carrier_of(const struct socket *socket)
+{
+	return &inet_of(socket)->carrier;
+}
+
+static struct socket *owner_of(struct carrier *carrier)
+{
+	return &container_of(carrier, struct inet_socket, carrier)->base;
+}
+
+bool carrier_is_open(const struct socket *socket)
+{
+	return carrier_of(socket)->fd >= 0;
+}
+
+static struct net_endpoint to_wire(struct ip_endpoint endpoint)
+{
+	struct net_endpoint wire = {.port = htons(endpoint.port)};
+	memcpy(&wire.address, &endpoint.address, sizeof(wire.address));
+	return wire;
+}
+
+static struct ip_endpoint from_wire(struct net_endpoint wire)
+{
+	struct ip_endpoint endpoint = {.port = ntohs(wire.port)};
+	memcpy(&endpoint.address, &wire.address, sizeof(endpoint.address));
+	return endpoint;
+}
+
+static struct outside_call call_about(const struct socket *socket, enum net_operation operation)
+{
+	return (struct outside_call){
+		.request = {operation, socket->kind.family, socket->kind.type,
+	                    .local = to_wire(inet_of(socket)->local)},
+		.fd = carrier_of(socket)->fd,
+	};
+}
+
+static void put_option(struct buf *options, int level, int name, int value)
+{
+	if (net_option_is_forwarded(level, name))
+		buf_put(options, &(struct net_option){level, name, value}, sizeof(struct net_option));
+}
+
+/* A new carrier gets the options that were set before it. */
+static int call_or_open(struct socket *socket, struct outside_call *call)
+{
+	uint8_t storage[NET_REQUEST_MAX];
+	call->options = buf_over(storage, sizeof(storage));
+	struct changed_option option = {0};
+	while (!carrier_is_open(socket) && options_next_changed(socket, &option))
+		put_option(&call->options, option.level, option.name, option.value);
+	int error = outside_call(socket->container->net, call);
+	call->options = (struct buf){0};
+	carrier_of(socket)->fd = call->fd;
+	return error;
+}
+
+/* The first refusal is how the Sentry learns that there is a policy. */
+static bool may_hold_ports(const struct socket *socket)
+{
+	return outside_exists(socket->container->net) && !socket->container->net->outside.is_relayed;
+}
+
+int carrier_bind(struct socket *socket, struct ip_endpoint *local)
+{
+	struct outside_call call = call_about(socket, NET_BIND);
+	call.request.local = to_wire(*local);
+	int error = may_hold_ports(socket) ? call_or_open(socket, &call) : 0;
+	if (!may_hold_ports(socket))
+		return 0;
+	if (!error)
+		local->port = ntohs(call.reply.local.port);
+	return error;
+}
+
+int carrier_listen(struct socket *socket, int backlog)
+{
+	struct outside_call call = call_about(socket, NET_LISTEN);
+	call.request.number = backlog;
+	int error = may_hold_ports(socket) ? call_or_open(socket, &call) : 0;
+	if (!may_hold_ports(socket))
+		return 0;
+	return error ? error : carrier_start(socket);
+}
+
+int carrier_connect(struct socket *socket, struct ip_endpoint remote, struct ip_endpoint *local)
+{
+	struct outside_call call = call_about(socket, NET_CONNECT);
+	call.request.remote = to_wire(remote);
+	int error = call_or_open(socket, &call);
+	if (error)
+		return error;
+	carrier_of(socket)->peer = remote;
+	if (!call.reply.is_relayed)
+		*local = from_wire(call.reply.local);
+	return carrier_start(socket);
+}
+
+void carrier_adopt(struct socket *socket, int fd)
+{
+	carrier_of(socket)->fd = fd;
+}
+
+static void on_host_event(struct host_watch *watch, uint32_t events)
+{
+	struct carrier *carrier = container_of(watch, struct carrier, watch);
+	struct socket *socket = owner_of(carrier);
+	carrier->events |= events;
+	if (carrier->is_full && (events & (POLLOUT | POLL_UNMASKABLE))) {
+		carrier->is_full = false;
+		socket_notify(socket, POLL_WRITABLE);
+	}
+	socket->ops->pull(socket, events);
+}
+
+static void on_room(struct waiter *waiter, uint32_t events)
+{
+	struct socket *socket = owner_of(container_of(waiter, struct carrier, resume));
+	waiter_remove(waiter);
+	socket->ops->pull(socket, POLLIN);
+}
+
+int carrier_start(struct socket *socket)
+{
+	struct carrier *carrier = carrier_of(socket);
+	if (!carrier_is_open(socket) || carrier->watch.ready)
+		return 0;
+	carrier->watch.ready = on_host_event;
+	carrier->resume = (struct waiter){.events = POLLOUT, .notify = on_room};
+	if (!host_watch_start(&carrier->watch, carrier->fd, POLLIN | POLLOUT | POLLRDHUP))
+		return 0;
+	carrier_close(socket);
+	return -ENOBUFS;
+}
+
+/* At the front, so that a notification which is under way does not come to it again. */
+void carrier_pause(struct socket *socket)
+{
+	struct waiter *resume = &carrier_of(socket)->resume;
+	if (!list_is_linked(&resume->link))
+		list_prepend(&socket->room.waiters, &resume->link);
+}
+
+/* The guest's call has been checked already, and what the host has to say of a dying connection is no news.
+ */
+static void tell(const struct socket *socket, struct outside_call *call)
+{
+	if (carrier_is_open(socket) && (may_hold_ports(socket) || call->request.operation == NET_SHUTDOWN))
+		ignore_result(outside_call(socket->container->net, call));
+}
+
+void carrier_set_option(struct socket *socket, int level, int name, int value)
+{
+	struct net_option storage;
+	struct outside_call call = call_about(socket, NET_CONFIGURE);
+	call.options = buf_over(&storage, sizeof(storage));
+	put_option(&call.options, level, name, value);
+	if (call.options.size)
+		tell(socket, &call);
+}
+
+void carrier_end_sending(struct socket *socket)
+{
+	struct outside_call call = call_about(socket, NET_SHUTDOWN);
+	tell(socket, &call);
+}
+
+void carrier_abort(struct socket *socket)
+{
+	struct outside_call call = call_about(socket, NET_ABORT);
+	tell(socket, &call);
+	carrier_close(socket);
+}
+
+void carrier_close(struct socket *socket)
+{
+	struct carrier *carrier = carrier_of(socket);
+	host_watch_stop(&carrier->watch);
+	waiter_remove(&carrier->resume);
+	host_close(&carrier->fd);
+	*carrier = (struct carrier){.fd = -1};
+}
+
+void carrier_get_name(const struct socket *socket, struct ip_endpoint *local)
+{
+	struct outside_call call = call_about(socket, NET_CONFIGURE);
+	tell(socket, &call);
+	if (call.reply.local.port)
+		*local = from_wire(call.reply.local);
+}
+
+int carrier_accept(struct socket *socket, struct socket_address *from)
+{
+	from->size = sizeof(from->bytes);
+	struct sockaddr *address = (struct sockaddr *)from->bytes;
+	return (int)host_result(
+		accept4(carrier_of(socket)->fd, address, &from->size, SOCK_CLOEXEC | SOCK_NONBLOCK));
+}
+
+long carrier_send(struct socket *socket, const void *bytes, size_t size, struct socket_address *to)
+{
+	struct carrier *carrier = carrier_of(socket);
+	struct iovec data = {(void *)bytes, size};
+	struct msghdr header = {to ? to->bytes : NULL, to ? to->size : 0, &data, 1, NULL, 0, 0};
+	long count = host_result(sendmsg(carrier->fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL));
+	carrier->is_full = count == -EAGAIN || (count >= 0 && (size_t)count < size);
+	return count;
+}
+
+long carrier_receive(struct socket *socket, void *bytes, size_t size, struct socket_address *from)
+{
+	struct iovec data = {bytes, size};
+	struct msghdr header = {
+		from ? from->bytes : NULL, from ? sizeof(from->bytes) : 0, &data, 1, NULL, 0, 0};
+	long count = host_result(recvmsg(carrier_of(socket)->fd, &header, MSG_DONTWAIT));
+	if (from)
+		from->size = header.msg_namelen;
+	return count;
+}
+
+/* Asking the host also makes sure that it will report when there is room. */
+bool carrier_is_writable(struct socket *socket)
+{
+	const struct carrier *carrier = carrier_of(socket);
+	return !carrier->is_full || poll(&(struct pollfd){carrier->fd, POLLOUT, 0}, 1, 0) > 0;
+}

@@ -1,0 +1,54 @@
+/*
+ * A carrier: the host socket behind a guest's TCP or UDP socket. It holds the same port in the container's
+ * network namespace, and takes the traffic that has no receiver inside the sandbox. What arrives on it is
+ * pulled into the socket's inbox or backlog while there is room, so that receiving, accepting and polling
+ * work as they do for loopback. Nothing here waits.
+ */
+#pragma once
+
+#include "sentry/net/socket.h"
+
+struct carrier {
+	int fd; /* -1 for none */
+	struct host_watch watch;
+	struct waiter resume;    /* on the socket's `room`, while that is what stops the pulling */
+	uint32_t events;         /* all that the host has reported */
+	bool is_full;            /* the host took less than it was last offered */
+	struct ip_endpoint peer; /* what it is connected to, if the port is not 0 */
+};
+
+bool carrier_is_open(const struct socket *socket);
+
+/* Binds a new carrier, and completes *local with the port that it got. Does nothing if none is allowed. */
+must_check int carrier_bind(struct socket *socket, struct ip_endpoint *local);
+
+/* These open a carrier if there is none. The first does nothing if none is allowed. */
+must_check int carrier_listen(struct socket *socket, int backlog);
+must_check int carrier_connect(struct socket *socket, struct ip_endpoint remote, struct ip_endpoint *local);
+
+/* Gives a connection the host socket that it was accepted as. Takes `fd`. */
+void carrier_adopt(struct socket *socket, int fd);
+
+/* From here on ops->pull runs whenever the host has news. */
+must_check int carrier_start(struct socket *socket);
+
+/* For ops->pull: runs it again when the socket has more room. */
+void carrier_pause(struct socket *socket);
+
+/* Each does nothing without a carrier. */
+void carrier_set_option(struct socket *socket, int level, int name, int value);
+void carrier_end_sending(struct socket *socket);
+void carrier_abort(struct socket *socket); /* closes it with a reset */
+void carrier_close(struct socket *socket);
+
+/* Where a connection to a wildcard listener arrived. *local stays as it is after a failure. */
+void carrier_get_name(const struct socket *socket, struct ip_endpoint *local);
+
+/* The host's calls, without blocking. Each returns a descriptor, a count or an errno. An address may be NULL.
+ */
+must_check int carrier_accept(struct socket *socket, struct socket_address *from);
+must_check long carrier_send(struct socket *socket, const void *bytes, size_t size,
+                             struct socket_address *to);
+must_check long carrier_receive(struct socket *socket, void *bytes, size_t size, struct socket_address *from);
+
+bool carrier_is_writable(struct socket *socket);

@@ -1,0 +1,29 @@
+/*
+ * The way out of the sandbox: requests to the network Gofer. It never blocks, so they are made with the
+ * kernel lock held, and nothing here waits.
+ */
+#pragma once
+
+#include "base/buf.h"
+#include "gofer/net/protocol.h"
+#include "sentry/net/namespace.h"
+
+/* Declare it with `.fd = -1` unless it is about a socket. */
+struct outside_call {
+	struct net_request request;
+	struct buf options; /* of `struct net_option` */
+	int fd; /* stays the caller's; if there was none, the new socket that the caller must close */
+	struct net_reply reply;
+	struct buf listing; /* valid until the next call, or the next use of outside_scratch */
+};
+
+static inline bool outside_exists(const struct net_namespace *net)
+{
+	return net->outside.channel >= 0;
+}
+
+/* Returns the Gofer's result. */
+must_check int outside_call(struct net_namespace *net, struct outside_call *call);
+
+/* NET_REPLY_MAX bytes for data on its way to or from the host, or NULL without memory. */
+uint8_t *outside_scratch(struct net_namespace *net);

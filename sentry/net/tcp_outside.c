@@ -1,0 +1,144 @@
+/* TCP connections whose other end is outside the sandbox. The host does the protocol, on the carrier. */
+#include "sentry/container.h"
+#include "sentry/net/outside.h"
+#include "sentry/net/tcp.h"
+
+enum { STEP_MAX = 64 << 10 };
+
+int tcp_connect_outside(struct socket *socket)
+{
+	struct inet_socket *inet = inet_of(socket);
+	int error = carrier_connect(socket, inet->remote, &inet->local);
+	tcp_of(socket)->is_outside = !error;
+	return error;
+}
+
+static long send_step(struct socket *socket, struct io *io)
+{
+	uint8_t *bytes = outside_scratch(socket->container->net);
+	long held = bytes ? io_take(io, bytes, MIN(io->left, STEP_MAX)) : -ENOBUFS;
+	if (held < 0)
+		return held;
+	long sent = carrier_send(socket, bytes, (size_t)held, NULL);
+	io_rewind(io, (size_t)(held - MAX(sent, 0)));
+	return sent;
+}
+
+long tcp_send_outside(struct socket *socket, struct message *message)
+{
+	struct io *io = message->io;
+	size_t before = io->done;
+	long result = message->flags & MSG_OOB ? -EOPNOTSUPP : 0;
+	while (result >= 0 && io->left) {
+		if (!carrier_is_open(socket) || (socket->shutdown & SHUT_SENDING))
+			result = socket->error && io->done == before ? socket_take_error(socket) : -EPIPE;
+		else
+			result = send_step(socket, io);
+		if (result == -EAGAIN)
+			result = socket_wait(socket, io->task, POLLOUT, message->deadline);
+	}
+	return io->done > before ? (long)(io->done - before) : result;
+}
+
+static void offer(struct socket *listener, int fd, const struct socket_address *from)
+{
+	auto_close int accepted = fd;
+	struct ip_endpoint remote;
+	if (endpoint_from_address(listener->kind.family, from, &remote))
+		return;
+	struct socket *connection = tcp_create_served(listener, inet_of(listener)->local, remote);
+	if (!connection)
+		return;
+	carrier_adopt(connection, take_fd(&accepted));
+	tcp_of(connection)->is_outside = true;
+	tcp_open(connection, NULL);
+	if (carrier_start(connection))
+		socket_close(connection);
+	else
+		socket_offer(listener, connection);
+}
+
+static void pull_connections(struct socket *listener)
+{
+	while (!socket_backlog_is_full(listener)) {
+		struct socket_address from = {0};
+		int fd = carrier_accept(listener, &from);
+		if (fd >= 0)
+			offer(listener, fd, &from);
+		else if (fd == -EAGAIN)
+			return;
+		else if (fd != -ECONNABORTED)
+			break;
+	}
+	carrier_pause(listener);
+}
+
+/* Returns whether the host may hold more. After a short read it reports anything new, but not an older FIN.
+ */
+static bool pull_step(struct socket *socket, size_t size)
+{
+	auto_packet struct packet *packet = NULL;
+	uint8_t *bytes = outside_scratch(socket->container->net);
+	long count = bytes ? carrier_receive(socket, bytes, size, NULL) : -ENOBUFS;
+	if (count > 0 && packet_from_bytes(bytes, (size_t)count, &packet))
+		count = -ENOBUFS;
+
+	if (count > 0) {
+		packet_queue_append(&socket->inbox, take(packet));
+		socket_notify(socket, POLL_READABLE);
+		return (size_t)count == size ||
+		       (inet_of(socket)->carrier.events & (POLLRDHUP | POLL_UNMASKABLE));
+	}
+	if (!count)
+		tcp_receive_fin(socket);
+	else if (count != -EAGAIN)
+		tcp_finish(socket, (int)count);
+	return false;
+}
+
+static void pull_bytes(struct socket *socket)
+{
+	for (bool more = true; more && !tcp_of(socket)->received_fin;) {
+		/* A receiver that waits for more than its buffer holds must still get it. */
+		size_t buffer =
+			MAX(socket->options.receive_buffer, socket->options.receive_low_water + STEP_MAX);
+		if (!packet_queue_room(&socket->inbox, buffer)) {
+			carrier_pause(socket);
+			return;
+		}
+		more = pull_step(socket, STEP_MAX);
+	}
+}
+
+/* A relay reports how its connection went in its first bytes. A host socket's error comes with the first
+ * read. */
+static void end_handshake(struct socket *socket, uint32_t events)
+{
+	int32_t result = events & (POLLOUT | POLL_UNMASKABLE) ? 0 : -EAGAIN;
+	if (socket->container->net->outside.is_relayed) {
+		long size = carrier_receive(socket, &result, sizeof(result), NULL);
+		if (size != sizeof(result))
+			result = size == -EAGAIN ? -EAGAIN : -ECONNREFUSED;
+	}
+	if (!result) {
+		tcp_open(socket, NULL);
+		socket_notify(socket, POLL_WRITABLE);
+	} else if (result != -EAGAIN) {
+		tcp_finish(socket, result);
+	}
+}
+
+void tcp_pull(struct socket *socket, uint32_t events)
+{
+	struct tcp_socket *self = tcp_of(socket);
+	if (socket->backlog.is_listening) {
+		pull_connections(socket);
+		return;
+	}
+	if (self->phase == PHASE_KNOCKING)
+		end_handshake(socket, events);
+	if (self->phase == PHASE_OPEN && (events & ~(uint32_t)POLL_WRITABLE))
+		pull_bytes(socket);
+	if (self->phase == PHASE_OPEN && self->received_fin && (events & POLLERR))
+		tcp_receive_reset(socket);
+}
