@@ -144,6 +144,7 @@ static void collect_notes(struct task *task, const struct signal_info *info, str
 	process->core_notes = notes;
 	core_notes_put_process(notes, task, info);
 	process->survivor = task;
+	context_will_block(task->context);
 	while (process->live_threads > 1)
 		task_park(task);
 	process->survivor = NULL;

@@ -3,6 +3,7 @@
 #include "base/checked.h"
 #include "sentry/abi/signal_frame.h"
 #include "sentry/mm/guest.h"
+#include "sentry/mm/mm.h"
 #include "sentry/signal/signal.h"
 
 enum { RED_ZONE = 128, STACK_ALIGNMENT = 16, ALTERNATE_STACK_MIN = 2048 };
@@ -131,6 +132,8 @@ int signal_frame_push(struct task *task, const struct signal_info *info, const s
 	    place_frame(&task->signals.stack, regs->rsp, action->flags & SA_ONSTACK, &at))
 		return -EFAULT;
 
+	if (!mm_region_at(task->mm, at.frame.raw))
+		mm_grow_stack(task, at.frame.raw);
 	struct signal_frame frame = {
 		.return_address = action->restorer,
 		.context = describe_context(task, regs, at.fpu),

@@ -42,8 +42,10 @@ static bool end_other_threads(struct task *task)
 	list_for_each(thread, &process->threads, struct task, thread_link)
 		if (thread != task)
 			task_kill(thread, 0);
-	while (process->live_threads > 1 && !task->killed)
+	while (process->live_threads > 1 && !task->killed) {
+		context_will_block(task->context);
 		task_park(task);
+	}
 	process->survivor = NULL;
 	return !task->killed;
 }

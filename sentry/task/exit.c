@@ -77,8 +77,9 @@ static void become_zombie(struct task *task)
 void task_exit(struct task *task)
 {
 	task->life = TASK_EXITING;
+	/* It may have come by this context after it was killed, from execve or a vfork child. */
 	if (task->context)
-		context_reprieve(task->context);
+		context_evict(task->context);
 	if (!task->process->exiting)
 		signal_pass_on(task, UINT64_MAX);
 	job_control_acknowledge(task);

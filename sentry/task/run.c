@@ -79,8 +79,10 @@ static void serve(struct task *task, struct stop *stop)
 void task_run(void *argument)
 {
 	auto_task struct task *task = argument;
-	while (task->process->held && !task->killed)
+	while (task->process->held && !task->killed) {
+		context_will_block(task->context);
 		task_park(task);
+	}
 
 	while (!task->killed) {
 		system_task_resume(task, &task->system, &task->process->system);

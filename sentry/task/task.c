@@ -132,10 +132,9 @@ void task_kill(struct task *task, int status)
 		task->exit_status = status;
 	task->killed = true;
 	task->attention = true;
-	if (task->in_guest)
+	if (task->context)
 		context_evict(task->context);
-	else
-		task_wake(task);
+	task_wake(task);
 }
 
 void task_park(struct task *task)

@@ -150,6 +150,7 @@ struct context *ptrace_borrow_context(struct task *task)
 void ptrace_return_context(struct task *task)
 {
 	task->context_borrowed = false;
+	context_will_block(task->context);
 	if (!ptrace_is_stopped(task) || task->killed)
 		task_wake(task);
 }

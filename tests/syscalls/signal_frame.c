@@ -161,6 +161,18 @@ TEST(a_stack_overflow_needs_an_alternate_stack)
 	CHECK_EQ(caught.info.si_signo, SIGSEGV);
 }
 
+TEST(a_frame_makes_the_stack_grow)
+{
+	enum { SPAN = 1024 * TEST_PAGE };
+	char *bottom = OK(mmap(NULL, SPAN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	OK(munmap(bottom, SPAN));
+	char *page = OK(mmap(bottom + SPAN - TEST_PAGE, TEST_PAGE, PROT_READ | PROT_WRITE,
+	                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | MAP_GROWSDOWN, -1, 0));
+	catch_signal(SIGTRAP, 0);
+	__asm__ volatile("xchg %0, %%rsp; int3; xchg %0, %%rsp" : "+r"(page) : : "memory");
+	CHECK_EQ(caught.count, 1);
+}
+
 static void spoil_vector_state(int number, siginfo_t *info, void *context)
 {
 	((ucontext_t *)context)->uc_mcontext.fpregs->mxcsr = UINT32_MAX;
