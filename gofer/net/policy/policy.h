@@ -2,25 +2,14 @@
  */
 #pragma once
 
-#include "base/buf.h"
+#include "gofer/net/policy/address.h"
 
-enum { POLICY_RULES_MAX = 256, HOST_NAME_SIZE = 254, DNS_PORT = 53 };
-
-/* IPv4 is kept in its mapped form, ::ffff:a.b.c.d. */
-struct ip_address {
-	uint8_t bytes[16];
-};
-
-struct endpoint {
-	struct ip_address address;
-	uint16_t port;
-};
+enum { POLICY_RULES_MAX = 1024, DNS_PORT = 53 };
 
 struct rule {
 	char name[HOST_NAME_SIZE]; /* empty in a rule on addresses, and with a leading dot for a wildcard */
-	struct ip_address network;
-	unsigned prefix; /* in bits, of 128 */
-	uint16_t port;   /* 0 for any */
+	struct ip_network network;
+	uint16_t port; /* 0 for any */
 };
 
 /* Zeroed, it has no rules, and so allows everything. */

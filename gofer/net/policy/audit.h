@@ -1,0 +1,45 @@
+/* The audit log: one JSON object a line. A guest decides how often there is one, so their rate is limited. */
+#pragma once
+
+#include "base/buf.h"
+
+/* The Sentry's report of an exec is a u32 pid, a u32 uid, the path with its NUL, then each argument likewise.
+ */
+enum { AUDIT_EXEC_REPORT_MAX = 4096 };
+
+enum audit_event { AUDIT_EXEC, AUDIT_DNS, AUDIT_CONNECTION, AUDIT_DENIAL, AUDIT_EVENTS };
+
+/* Allows `burst` events at once, and then `per_second`. */
+struct rate_limit {
+	int64_t burst, per_second;
+	int64_t full_at;
+	uint64_t dropped;
+};
+
+/* `now` is in nanoseconds. It counts the events that it refuses. */
+bool rate_limit_allows(struct rate_limit *limit, int64_t now);
+
+/* Each kind of event has its own limit, so that a flood of one cannot hide another. */
+struct audit {
+	int fd;
+	bool failing;
+	struct rate_limit limits[AUDIT_EVENTS];
+	struct buf line;
+};
+
+/* With -1 for `fd`, nothing is written. */
+struct audit audit_create(int fd);
+
+/* Starts a line, or returns false if there is to be none. Add its fields, then call audit_end. */
+must_check bool audit_begin(struct audit *audit, enum audit_event event);
+void audit_put_text(struct audit *audit, const char *key, const char *value); /* left out if it is NULL */
+void audit_put_number(struct audit *audit, const char *key, uint64_t value);
+void audit_put_list(struct audit *audit, const char *key, struct buf strings); /* each ends with a NUL */
+void audit_end(struct audit *audit);
+
+void audit_exec_report(struct audit *audit, struct buf report);
+
+bool audit_has_dropped(const struct audit *audit);
+
+/* Writes how many lines of each kind were dropped since it was last called, if any were. */
+void audit_report_dropped(struct audit *audit);

@@ -1,0 +1,172 @@
+/*
+ * Relaying TCP. Bytes are only peeked at until the other side has taken them, so a connection needs no buffer
+ * here, and the host's own buffers push back on whoever sends too fast.
+ */
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include "base/alloc.h"
+#include "base/host.h"
+#include "gofer/net/policy/inspector.h"
+#include "gofer/net/policy/relay.h"
+
+struct connection {
+	struct relay relay;
+	bool connecting;
+	bool guest_has_finished; /* though its bytes may not all be read */
+	bool guest_has_closed;
+	bool outward_done, inward_done;
+
+	/* A connection that an address allows has all its bytes cleared from the start. */
+	struct inspector inspector;
+	uint64_t cleared;
+	bool admitted;
+};
+
+static long finish_direction(int to, bool *done)
+{
+	shutdown(to, SHUT_WR);
+	*done = true;
+	return -EAGAIN;
+}
+
+static int inspect(struct egress *egress, struct connection *connection, size_t size)
+{
+	struct inspection seen;
+	int error = inspector_examine(&connection->inspector, egress->buffer, size, &seen);
+	if (error == -EAGAIN && !connection->guest_has_finished)
+		return error;
+	bool continues = !error && !seen.name[0];
+	if (!continues && !gate_judge_name(&egress->gate, connection->relay.peer, error ? NULL : seen.name))
+		return -EACCES;
+	if (!connection->admitted)
+		gate_note_connection(&egress->gate, "named", connection->relay.peer, seen.name);
+	connection->admitted = true;
+	connection->cleared = seen.cleared;
+	return 0;
+}
+
+/* These two return the bytes moved, -EAGAIN when there is nothing to do now, or what ends the connection. */
+static long move_outward(struct egress *egress, struct connection *connection)
+{
+	const struct relay *relay = &connection->relay;
+	if (connection->outward_done)
+		return -EAGAIN;
+	long size = relay_receive(egress, relay->inner.fd, RELAY_BUFFER_SIZE, MSG_PEEK);
+	if (size <= 0)
+		return size ? size : finish_direction(relay->outer.fd, &connection->outward_done);
+	int error = connection->cleared ? 0 : inspect(egress, connection, (size_t)size);
+	if (error)
+		return error;
+	size_t allowed = gate_allowance(&egress->gate, connection->relay.peer,
+	                                MIN((size_t)size, connection->cleared), 1);
+	if (!allowed)
+		return -EACCES;
+
+	long sent = relay_send(relay->outer.fd, egress->buffer, allowed);
+	if (sent <= 0)
+		return sent;
+	egress->gate.bytes_sent += (uint64_t)sent;
+	connection->cleared -= (uint64_t)sent;
+	return relay_receive(egress, relay->inner.fd, (size_t)sent, 0) == sent ? sent : -EIO;
+}
+
+static long move_inward(struct egress *egress, struct connection *connection)
+{
+	const struct relay *relay = &connection->relay;
+	if (connection->inward_done)
+		return -EAGAIN;
+	long size = relay_receive(egress, relay->outer.fd, RELAY_BUFFER_SIZE, MSG_PEEK);
+	if (size <= 0)
+		return size ? size : finish_direction(relay->inner.fd, &connection->inward_done);
+	/* In a protocol whose server speaks first, the client would wait for ever before it showed a name. */
+	if (!connection->admitted && !gate_judge_name(&egress->gate, connection->relay.peer, NULL))
+		return -EACCES;
+	long sent = relay_send(relay->inner.fd, egress->buffer, (size_t)size);
+	return sent > 0 ? relay_receive(egress, relay->outer.fd, (size_t)sent, 0) : sent;
+}
+
+/* Tells the Sentry how the connecting went, and returns that. */
+static int finish_connecting(struct connection *connection)
+{
+	int32_t result = 0;
+	getsockopt(connection->relay.outer.fd, SOL_SOCKET, SO_ERROR, &result, &(socklen_t){sizeof(result)});
+	result = -result;
+	connection->connecting = false;
+	return relay_send(connection->relay.inner.fd, &result, sizeof(result)) == sizeof(result) ? result
+	                                                                                         : -EPIPE;
+}
+
+/* False once the connection is over. */
+static bool advance(struct egress *egress, struct connection *connection)
+{
+	for (int turn = 0; turn < RELAY_TURN; turn++) {
+		long outward = move_outward(egress, connection);
+		long inward = outward == -EACCES ? outward : move_inward(egress, connection);
+		if (inward == -EACCES)
+			return false;
+		/* When one side has gone, what it sent before is still delivered. */
+		connection->outward_done |= outward < 0 && outward != -EAGAIN;
+		if (inward < 0 && inward != -EAGAIN)
+			finish_direction(connection->relay.inner.fd, &connection->inward_done);
+		if (outward <= 0 && inward <= 0)
+			return !(connection->outward_done && connection->inward_done);
+	}
+	egress_watch_repeat(egress, &connection->relay.inner);
+	egress_watch_repeat(egress, &connection->relay.outer);
+	return true;
+}
+
+static void close_connection(struct egress *egress, struct connection *connection)
+{
+	relay_close(egress, &connection->relay);
+	alloc_free(connection);
+}
+
+static void serve(struct egress *egress, struct connection *connection)
+{
+	bool goes_on = connection->connecting || advance(egress, connection);
+	/* A guest that has closed its socket needs the relay only for what it sent before. */
+	if (!goes_on ||
+	    (connection->guest_has_closed && (connection->connecting || connection->outward_done)))
+		close_connection(egress, connection);
+}
+
+static void inner_ready(struct egress *egress, struct egress_watch *watch, uint32_t events)
+{
+	struct connection *connection = container_of(watch, struct connection, relay.inner);
+	connection->guest_has_finished |= (events & EPOLLRDHUP) != 0;
+	connection->guest_has_closed |= (events & EPOLLHUP) != 0;
+	serve(egress, connection);
+}
+
+static void outer_ready(struct egress *egress, struct egress_watch *watch, uint32_t events)
+{
+	struct connection *connection = container_of(watch, struct connection, relay.outer);
+	if (connection->connecting && finish_connecting(connection))
+		close_connection(egress, connection);
+	else
+		serve(egress, connection);
+}
+
+int relay_stream_open(struct egress *egress, struct endpoint to)
+{
+	enum passage passage = gate_judge_connection(&egress->gate, to);
+	if (passage == PASSAGE_DENIED)
+		return -EACCES;
+	gate_note_connection(&egress->gate, "tcp", to, NULL);
+	auto_free struct connection *connection = alloc_new(struct connection);
+	int outer = connection ? relay_dial(SOCK_STREAM, to) : -ENOBUFS;
+	if (outer < 0)
+		return outer;
+
+	connection->relay = (struct relay){
+		.inner.ready = inner_ready, .outer = {.fd = outer, .ready = outer_ready}, .peer = to};
+	connection->connecting = true;
+	connection->admitted = passage == PASSAGE_OPEN;
+	connection->cleared = connection->admitted ? UINT64_MAX : 0;
+	int sentry_end = relay_open(egress, &connection->relay, SOCK_STREAM);
+	if (sentry_end >= 0)
+		connection = NULL; /* it is the thread's now */
+	return sentry_end;
+}
