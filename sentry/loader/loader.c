@@ -115,11 +115,11 @@ static int open_interpreter(struct task *task, const char *name, struct file **f
 	return result == -ENOEXEC ? -ELIBBAD : result;
 }
 
-static void image_release(struct image *image)
+void image_release(struct image *image)
 {
-	context_release(image->context);
-	mm_put(image->mm);
-	creds_put(image->creds);
+	context_release(take(image->context));
+	mm_put(take(image->mm));
+	creds_put(take(image->creds));
 }
 
 int loader_load(struct task *task, const struct load_request *request, struct image *out)
@@ -129,7 +129,7 @@ int loader_load(struct task *task, const struct load_request *request, struct im
 	auto_elf_file struct elf_file elf = {0};
 	auto_elf_file struct elf_file interpreter = {0};
 	auto_file struct file *interpreter_file = NULL;
-	__attribute__((cleanup(image_release))) struct image image = {0};
+	auto_image struct image image = {0};
 
 	int result = follow_scripts(task, request, &program);
 	if (result < 0)

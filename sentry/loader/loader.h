@@ -33,5 +33,9 @@ struct image {
 	bool secure;             /* AT_SECURE: the program gained privilege */
 };
 
+/* Drops what has not been taken from an image, which may be zeroed. Can wait. */
+void image_release(struct image *image);
+#define auto_image __attribute__((cleanup(image_release)))
+
 /* Leaves `task` as it was, and needs neither its mm nor its context. Can wait. */
 must_check int loader_load(struct task *task, const struct load_request *request, struct image *image);

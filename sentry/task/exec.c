@@ -11,13 +11,6 @@
 #include "sentry/task/usage.h"
 #include "sentry/vfs/fd_table.h"
 
-void image_release(struct image *image)
-{
-	context_release(take(image->context));
-	mm_put(take(image->mm));
-	creds_put(take(image->creds));
-}
-
 void task_take_image(struct task *task, struct image *image, const char *path)
 {
 	task->mm = take(image->mm);

@@ -8,7 +8,3 @@ must_check int task_exec(struct task *task, const struct load_request *request);
 
 /* Moves the image's memory and context to a task that has none, and names the task after `path`. */
 void task_take_image(struct task *task, struct image *image, const char *path);
-
-/* Drops what has not been taken from an image, which may be zeroed. Can wait. */
-void image_release(struct image *image);
-#define auto_image __attribute__((cleanup(image_release)))
