@@ -5,6 +5,7 @@
 #include <yajl/yajl_parse.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "oci/host/files.h"
 #include "oci/report.h"
 
@@ -84,24 +85,31 @@ static int check_syntax(const char *name, const char *text, size_t size)
 	return error;
 }
 
-int json_load(struct json_document *document, const char *path)
+int json_load_descriptor(struct json_document *document, const char *name, int fd)
 {
 	*document = (struct json_document){
-		.name = need(alloc_string(path)),
+		.name = need(alloc_string(name)),
 		.text = buf_growing(JSON_SIZE_MAX),
 		.owned = buf_growing(SIZE_MAX / 2),
 	};
-	int error = strcmp(path, "-") ? file_load(AT_FDCWD, path, &document->text)
-	                              : descriptor_load(STDIN_FILENO, &document->text);
+	int error = descriptor_load(fd, &document->text);
 	if (error)
-		return fail(error, "cannot read %s", path);
+		return fail(error, "cannot read %s", name);
 	const char *text = buf_text(&document->text);
 	size_t skipped =
 		strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? 0 : strlen(BYTE_ORDER_MARK);
-	error = check_syntax(path, text + skipped, document->text.size - skipped);
+	error = check_syntax(name, text + skipped, document->text.size - skipped);
 	if (!error)
 		document->tree = need(yajl_tree_parse(text + skipped, NULL, 0));
 	return error;
+}
+
+int json_load(struct json_document *document, const char *path)
+{
+	if (!strcmp(path, "-"))
+		return json_load_descriptor(document, "standard input", STDIN_FILENO);
+	auto_close int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	return fd < 0 ? fail_host("cannot read %s", path) : json_load_descriptor(document, path, fd);
 }
 
 void json_document_free(struct json_document *document)

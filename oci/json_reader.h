@@ -27,9 +27,9 @@ struct json {
 	char field[JSON_FIELD_SIZE];
 };
 
-/* Reads and parses a file, or standard input for "-". Free the document whether this fails or not; a zeroed
- * one can be freed too. */
+/* These fill in a zeroed document, which must be freed after a failure too. "-" is standard input. */
 must_check int json_load(struct json_document *document, const char *path);
+must_check int json_load_descriptor(struct json_document *document, const char *name, int fd);
 void json_document_free(struct json_document *document);
 #define auto_json_document __attribute__((cleanup(json_document_free)))
 

@@ -9,8 +9,7 @@
 
 static void reset_inheritance(void)
 {
-	/* A standard stream that is closed would be taken by the next file, which the guest would then get.
-	 */
+	/* The next file would take the place of a closed stream, and the guest would get it. */
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (fcntl(fd, F_GETFD) < 0 && descriptor_silence(fd))
 			_exit(EXIT_FAILURE);

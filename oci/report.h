@@ -6,6 +6,9 @@
 
 #include "base/log.h"
 
+/* Opens the message about each thing that rules a host out. */
+#define CANNOT_CONFINE "this host cannot confine a sandbox: "
+
 struct report_options {
 	const char *file; /* NULL for standard error alone */
 	bool json;

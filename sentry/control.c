@@ -57,8 +57,7 @@ static void on_exit_of(struct process *process, int status, void *argument)
 	wake(connection);
 }
 
-/* Each connection gets a few small answers, which its socket has room for. A peer that has left needs none.
- */
+/* A connection gets a few small answers, which its socket has room for. A peer that left needs none. */
 static void answer(int fd, enum control_type type, int32_t value, const char *text)
 {
 	struct control_message message = {

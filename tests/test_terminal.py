@@ -113,6 +113,14 @@ def test_do_without_a_terminal_of_its_own_stops_and_ends_as_a_job(glacis: Runtim
         assert client.wait(TIMEOUT) == 130
 
 
+def test_an_error_goes_to_the_caller_and_not_to_the_new_terminal(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    with container_of(glacis, make_bundle("absent")) as container, socket.socket(socket.AF_UNIX) as receiver:
+        container.bundle.process["terminal"] = True
+        receiver.bind(str(container.bundle.folder / "console"))
+        receiver.listen()
+        assert_one_line(container.run("--detach", "--console-socket", receiver.getsockname()), 'cannot run "absent"')
+
+
 def test_the_console_socket_gets_a_master_whose_closing_hangs_up(glacis: Runtime, make_bundle: MakeBundle) -> None:
     bundle = make_bundle("sh", "-c", "trap 'touch /mnt/hung-up' HUP; stty size; read line; echo got $line; read line")
     bundle.process.update(terminal=True, consoleSize={"height": 11, "width": 22})

@@ -24,8 +24,10 @@ must_check int cgroup_freeze(const char *const *directories, bool frozen);
 /* Waits briefly for processes that are still exiting. */
 must_check int cgroup_remove(const char *const *directories);
 
-/* For cgroup_limits.c. The second writes in whichever directory has the file, or gives -ENOENT. It is silent.
- */
+/* Whether the host has version 2 alone. */
 bool cgroup_is_unified(void);
+
+/* Writes in whichever directory has the file, or gives -ENOENT. Silent. */
 must_check int cgroup_write(const char *const *directories, const char *file, const char *value);
+
 must_check int cgroup_set_limits(const char *const *directories, const struct resources *resources);

@@ -31,8 +31,7 @@ static printf_like(3, 4) void set(struct writer *writer, const char *file, const
 	buf_vprintf(&value, format, args);
 	va_end(args);
 	int error = cgroup_write(writer->directories, file, buf_text(&value));
-	/* Without its controller there is no limit to lift, and no swap is counted. Tasks are the Sentry's to
-	 * count. */
+	/* A missing controller limits nothing and counts no swap, and the Sentry counts tasks anyway. */
 	bool lifts = !strcmp(buf_text(&value), "max") || !strcmp(buf_text(&value), "-1");
 	if (error == -ENOENT &&
 	    (lifts || strstr(file, ".memsw.") || strstr(file, ".swap.") || !strcmp(file, "pids.max")))

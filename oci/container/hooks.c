@@ -13,8 +13,7 @@ static _Noreturn void execute(const struct hook *hook, int input, int output)
 {
 	const char *const name_only[] = {hook->path, NULL};
 	if (dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-	    dup2(output, STDERR_FILENO) >= 0) {
-		descriptors_keep_only(NULL, 0);
+	    dup2(output, STDERR_FILENO) >= 0 && !descriptors_keep_only(NULL, 0)) {
 		signals_unblock_all();
 		execve(hook->path, (char *const *)(*hook->arguments ? hook->arguments : name_only),
 		       *hook->environment ? (char *const *)hook->environment : environ);
@@ -23,8 +22,7 @@ static _Noreturn void execute(const struct hook *hook, int input, int output)
 	_exit(EXIT_FAILURE);
 }
 
-/* Files and not pipes, so that a hook can neither block on them nor keep them open. Says why in `complaint`.
- */
+/* Its streams are files, which it can neither block on nor keep open. A failure fills in `complaint`. */
 static void run_hook(const struct hook *hook, struct json_writer *state, struct buf *complaint)
 {
 	auto_close int input = memfd_create("state", MFD_CLOEXEC);

@@ -151,8 +151,7 @@ static int remove_remains(const struct state *state, const struct config *config
 
 int lifecycle_delete(struct state *state)
 {
-	/* The first kill ends a command that holds the lock, and the second what that had started meanwhile.
-	 */
+	/* The first kill frees the lock, and the second ends what its holder had started meanwhile. */
 	int error = lifecycle_kill(state) ?: state_lock(state);
 	if (error || state_is_gone(state))
 		return error;

@@ -62,6 +62,8 @@ static int locate(struct state *state, const char *root, const char *id)
 	auto_free char *directory = state_root(root);
 	/* Whoever could write there could have a later command kill processes and run hooks. */
 	struct stat status;
+	if (!root)
+		mkdir(directory, 0700);
 	if (!root && !lstat(directory, &status) && (status.st_uid != geteuid() || status.st_mode & S_IWOTH))
 		return refuse("%s is open to another user; name a folder of your own with --root", directory);
 	*state = (struct state){.id = id, .directory = -1, .cgroups = no_cgroups};
@@ -104,13 +106,14 @@ int state_create(struct state *state, const char *root, const char *id, const st
 
 static int load(struct state *state)
 {
-	if (faccessat(state->directory, STATE_FILE, F_OK, 0) < 0)
-		return 0;
+	auto_free char *path = need(alloc_printf("%s/" STATE_FILE, state->path));
+	auto_close int file = openat(state->directory, STATE_FILE, O_RDONLY | O_CLOEXEC);
+	if (file < 0)
+		return errno == ENOENT ? 0 : fail_host("cannot read %s", path);
 	json_document_free(&state->document);
 	state->bundle = NULL;
 	state->cgroups = no_cgroups;
-	auto_free char *path = need(alloc_printf("%s/" STATE_FILE, state->path));
-	int error = json_load(&state->document, path);
+	int error = json_load_descriptor(&state->document, path, file);
 	if (error)
 		return error;
 	struct json top = json_root(&state->document);

@@ -1,5 +1,4 @@
-/* Processes of the host, held by pidfd so that a pid which was used again is never mistaken for one of ours.
- */
+/* Processes of the host, held by pidfd so that a reused pid is never mistaken for one of ours. */
 #pragma once
 
 #include <sys/types.h>
@@ -13,12 +12,10 @@ struct child {
 
 #define NO_CHILD ((struct child){0, -1})
 
-/* As fork, into the new namespaces that `flags` name: child->pid is 0 in the child. Needs one thread. Silent.
- */
+/* As fork, into the new namespaces of `flags`: child->pid is 0 in the child. Needs one thread. Silent. */
 must_check int child_fork(struct child *child, unsigned long flags);
 
-/* Each does nothing to NO_CHILD. The second waits, leaves NO_CHILD, and returns a status as wait4 gives it.
- */
+/* Neither acts on NO_CHILD. The second waits, leaves NO_CHILD, and returns the status of wait4. */
 void child_signal(const struct child *child, int signal);
 int child_reap(struct child *child);
 

@@ -81,17 +81,17 @@ int directory_make_with_parents(const char *path, mode_t mode)
 	return (int)host_result(mkdir(path, mode));
 }
 
-void descriptors_keep_only(const int *kept, size_t count)
+int descriptors_keep_only(const int *kept, size_t count)
 {
 	for (int from = STDERR_FILENO + 1;;) {
 		int next = INT_MAX;
 		for (size_t i = 0; i < count; i++)
 			if (kept[i] >= from)
 				next = MIN(next, kept[i]);
-		if (next > from)
-			INVARIANT(!close_range((unsigned)from, (unsigned)next - 1, 0));
+		if (next > from && close_range((unsigned)from, (unsigned)next - 1, 0) < 0)
+			return host_errno();
 		if (next == INT_MAX)
-			return;
+			return 0;
 		from = next + 1;
 	}
 }

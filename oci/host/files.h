@@ -23,7 +23,7 @@ must_check int file_publish(int directory, const char *path);
 must_check int directory_make_with_parents(const char *path, mode_t mode);
 
 /* Closes every descriptor but the standard streams and these, of which any may be -1. */
-void descriptors_keep_only(const int *kept, size_t count);
+must_check int descriptors_keep_only(const int *kept, size_t count);
 
 /* Puts /dev/null in the place of a descriptor. */
 must_check int descriptor_silence(int fd);

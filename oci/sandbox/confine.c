@@ -34,7 +34,9 @@ int confine_begin(const char *name, int log, const int *kept, size_t count)
 	int error = report_through(log);
 	if (error)
 		return error;
-	descriptors_keep_only(kept, count);
+	error = descriptors_keep_only(kept, count);
+	if (error)
+		return fail(error, CANNOT_CONFINE "it refuses close_range");
 	forget_environment();
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_NPROC);

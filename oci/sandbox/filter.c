@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "oci/report.h"
-#include "oci/sandbox/namespaces.h"
 
 enum { SORT_AS_TREE = 2 };
 

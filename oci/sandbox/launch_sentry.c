@@ -29,7 +29,8 @@ static void describe_host(struct container *container)
 static struct container describe_container(const struct sandbox_request *request)
 {
 	const struct config *config = request->config;
-	struct container container = {.trace_fd = -1, .patch_calls = !request->options.no_patch};
+	struct container container = {
+		.trace_fd = -1, .audit_fd = -1, .patch_calls = !request->options.no_patch};
 	describe_host(&container);
 	struct utsname names;
 	uname(&names);
@@ -45,11 +46,13 @@ static struct container describe_container(const struct sandbox_request *request
 
 static int enter_namespaces(const struct launch *launch)
 {
-	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET) < 0)
-		return fail_host(CANNOT_CONFINE "it refuses the Sentry's namespaces");
+	int refusal = (int)host_result(unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWNET));
+	/* It waits even after a refusal, or the stand-in would fail first, to map a dead process's ids. */
 	auto_message struct control_message mapped = {0};
 	int error = control_receive(launch->control, &mapped, 0);
-	return error ? error : confine_ids(&(struct host_ids){NOBODY, NOBODY});
+	if (!error && refusal)
+		return fail(refusal, CANNOT_CONFINE "it refuses the Sentry's namespaces");
+	return error ?: confine_ids(&(struct host_ids){NOBODY, NOBODY});
 }
 
 /* A host whose own /proc is partly hidden refuses another. The guest then lacks figures of memory use. */

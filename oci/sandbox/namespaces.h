@@ -7,8 +7,6 @@
 
 enum { NOBODY = 65534 };
 
-#define CANNOT_CONFINE "this host cannot confine a sandbox: "
-
 struct host_ids {
 	uint32_t uid, gid;
 };

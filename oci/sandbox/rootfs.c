@@ -10,7 +10,6 @@
 #include "base/host.h"
 #include "oci/report.h"
 #include "oci/sandbox/mount_point.h"
-#include "oci/sandbox/namespaces.h"
 #include "sentry/vfs/mount.h"
 
 /* No host process executes a set-id file or opens a device through these mounts, whatever the guest's say. */

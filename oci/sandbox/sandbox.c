@@ -73,8 +73,7 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 		error = socket_pair_open(SOCK_SEQPACKET, &sandbox->log, &log);
 	if (!error)
 		error = socket_pair_open(SOCK_SEQPACKET, &sentry_end, &gofer_end);
-	/* The Sentry goes first: a network namespace is slow to make, and it and the stand-in each need one.
-	 */
+	/* The Sentry goes first, so that it and the stand-in make their network namespaces at once. */
 	if (!error)
 		error = start_sentry(sandbox, (struct launch){request, ids, log, sentry_end, -1});
 	if (!error)

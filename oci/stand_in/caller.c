@@ -30,8 +30,10 @@ static int become_stand_in(int channel, int slave, int kept)
 	int error = setsid() < 0 ? fail_host("cannot start a session") : 0;
 	if (!error && slave >= 0)
 		error = terminal_adopt(slave);
-	descriptors_keep_only((int[]){channel, kept, report_file()}, 3);
-	return error;
+	if (error)
+		return error;
+	error = descriptors_keep_only((int[]){channel, kept, report_file()}, 3);
+	return error ? fail(error, CANNOT_CONFINE "it refuses close_range") : 0;
 }
 
 int caller_fork(struct forked_stand_in *forked, const struct attachment *attachment,
@@ -51,7 +53,7 @@ int caller_fork(struct forked_stand_in *forked, const struct attachment *attachm
 		return fail(error, "cannot start a process");
 	if (forked->child.pid)
 		return 0;
-	*stand_in = (struct stand_in){.caller = take_fd(&channel)};
+	*stand_in = (struct stand_in){.caller = take_fd(&channel), .has_own_terminal = slave >= 0};
 	if (become_stand_in(stand_in->caller, take_fd(&slave), kept))
 		_exit(EXIT_OWN_FAILURE);
 	return 0;
@@ -63,6 +65,9 @@ void caller_notify(struct stand_in *stand_in)
 		process_identify(stand_in->sandbox.sentry.pid),
 		process_identify(stand_in->sandbox.gofer.pid),
 	};
+	/* Its errors went to the caller's stream so far, and a client waits for that to close. */
+	if (stand_in->has_own_terminal)
+		dup2(STDOUT_FILENO, STDERR_FILENO);
 	/* If the caller has died, the stand-in hears of it next. */
 	send(stand_in->caller, &readiness, sizeof(readiness), MSG_NOSIGNAL);
 }

@@ -14,8 +14,9 @@ struct stand_in {
 	struct sandbox sandbox; /* for `glacis exec`, only its `control` */
 	struct relay relay;
 	int signals;
-	int caller;     /* a socket to the command that forked it, or -1 */
-	bool abandoned; /* that command has died without letting it go */
+	int caller;            /* a socket to the command that forked it, or -1 */
+	bool abandoned;        /* that command has died without letting it go */
+	bool has_own_terminal; /* that of --console-socket */
 	bool ended;
 	int exit_code; /* once it has ended */
 };

@@ -48,10 +48,9 @@ int terminal_hand_over(const char *socket_path, const struct process_spec *proce
 
 int terminal_adopt(int slave)
 {
-	for (int fd = 0; fd < STANDARD_STREAMS; fd++)
-		if (dup2(slave, fd) < 0)
-			return fail_host("cannot use the terminal");
-	return ioctl(slave, TIOCSCTTY, 0) < 0 ? fail_host("cannot use the terminal") : 0;
+	if (dup2(slave, STDIN_FILENO) < 0 || dup2(slave, STDOUT_FILENO) < 0 || ioctl(slave, TIOCSCTTY, 0) < 0)
+		return fail_host("cannot use the terminal");
+	return 0;
 }
 
 void terminal_get_size(uint16_t *rows, uint16_t *columns)

@@ -1,5 +1,4 @@
-/* The host's side of a guest's terminal. The Sentry never holds a terminal of the host for it, only a socket.
- */
+/* The host's side of a guest's terminal, for which the Sentry holds only a socket. */
 #pragma once
 
 #include <poll.h>
@@ -21,8 +20,7 @@ void terminal_restore(struct raw_terminal *terminal);
 /* Makes a terminal, sends its master to whoever listens at `socket_path`, and returns the slave. */
 must_check int terminal_hand_over(const char *socket_path, const struct process_spec *process);
 
-/* Makes `slave` the caller's standard streams and controlling terminal. It must lead a session without one.
- */
+/* Makes `slave` the input, output and controlling terminal of the caller, a new session leader. */
 must_check int terminal_adopt(int slave);
 
 /* Gives the size of the caller's terminal, and leaves both as they were if there is none. */
