@@ -39,7 +39,7 @@ void boot_change_limits(struct container *container, const struct limit_change *
 		container->cpu_period_us = change->cpu_period;
 }
 
-static int create_kernel(struct container *container)
+static int create_kernel(struct container *container, int network)
 {
 	container->boot_time = host_clock(CLOCK_BOOTTIME);
 	container->pids = pid_table_create();
@@ -47,13 +47,15 @@ static int create_kernel(struct container *container)
 	if (error)
 		return error;
 	container->net = net_namespace_create();
+	if (container->net)
+		container->net->outside.channel = network;
 	return container->gofer && container->pids && container->net ? 0 : -ENOMEM;
 }
 
 static int create_container(struct boot_request *request, struct boot_fault *fault)
 {
 	const struct container_spec *spec = request->spec;
-	int error = create_kernel(&request->container);
+	int error = create_kernel(&request->container, request->network);
 	if (error)
 		return boot_fail(fault, error, "cannot start the kernel");
 	for (const struct setting *setting = spec->sysctls; setting < spec->sysctls + spec->sysctl_count;

@@ -10,6 +10,7 @@ struct boot_request {
 	struct limit_change limits;
 	struct process_streams streams;
 	int gofer;
+	int network;  /* the channel to the network Gofer, or -1 */
 	int control;  /* the stand-in's connection */
 	int listener; /* where later commands connect, or -1 */
 };

@@ -13,9 +13,11 @@ struct attachment command_attachment(const struct invocation *invocation)
 
 struct sandbox_options command_sandbox_options(const struct invocation *invocation)
 {
+	const char *network = cli_value(invocation, FLAG_NETWORK);
 	return (struct sandbox_options){
 		.strace = cli_is_set(invocation, FLAG_STRACE),
 		.no_patch = cli_is_set(invocation, FLAG_NO_PATCH),
+		.no_network = network && strcmp(network, "namespace") != 0,
 	};
 }
 

@@ -24,6 +24,7 @@ static int run_do(const struct invocation *invocation)
 	struct stand_in stand_in = {.caller = -1};
 	struct sandbox_request request = {
 		.config = &config, .options = command_sandbox_options(invocation), .listener = -1};
+	request.options.no_network = true;
 	auto_raw_terminal struct raw_terminal terminal = {0};
 	if (stand_in_create(&stand_in, request)) {
 		if (config.guest.process.terminal_streams)

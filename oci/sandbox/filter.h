@@ -30,6 +30,7 @@ struct filter {
 extern const struct filter_rule shared_rules[];
 extern const struct filter sentry_filter;
 extern const struct filter gofer_filter;
+extern const struct filter network_filter;
 
 /* Confines the caller, which has one thread, for good. A forbidden call is reported, and ends it. */
 must_check int filter_load(const struct filter *filter);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/netlink.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -136,7 +137,23 @@ static const struct filter_rule gofer_rules[] = {
 	DECLINE(madvise, "libc tries it as a thread ends"),
 	{0},
 };
+
+static const struct filter_rule network_rules[] = {
+	ALLOW(socket, "TCP and UDP for the Sentry, and netlink to list interfaces", IS(0, AF_INET), IS(2, 0)),
+	ALSO(socket, IS(0, AF_INET6), IS(2, 0)),
+	ALSO(socket, IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)),
+	ALLOW(bind, "the guest's bind", ANY),
+	ALLOW(connect, "the guest's connect", ANY),
+	ALLOW(listen, "the guest's listen", ANY),
+	ALLOW(shutdown, "the guest's half-close", ANY),
+	ALLOW(setsockopt, "the options that it forwards", ANY),
+	ALLOW(getsockopt, "checking a socket of the Sentry's", IS(1, SOL_SOCKET)),
+	ALLOW(getsockname, "the address that the host chose", ANY),
+	{0},
+};
 /* clang-format on */
+
+const struct filter network_filter = {"network Gofer", network_rules, CAPABILITY_BIT(CAP_NET_BIND_SERVICE)};
 
 const struct filter sentry_filter = {"Sentry", sentry_rules, CAPABILITY_BIT(CAP_SYS_PTRACE)};
 

@@ -11,8 +11,10 @@ struct launch {
 	int log;
 	int channel; /* between the two. Its first message takes the Sentry's procfs, if any, to the Gofer */
 	int control; /* the Sentry's alone. Its first message says that the Sentry's ids are mapped */
+	int network; /* between the Sentry and the network Gofer, or -1 */
 };
 
-/* The Sentry starts in new user and PID namespaces, and the Gofer in a new PID namespace. */
+/* The Sentry starts in new user and PID namespaces, and each Gofer in a new PID namespace. */
 _Noreturn void launch_sentry(const struct launch *launch);
 _Noreturn void launch_gofer(const struct launch *launch);
+_Noreturn void launch_network(const struct launch *launch);

@@ -83,8 +83,9 @@ static int start_platform(struct boot_request *boot, int oom_file)
 static int confine(const struct launch *launch, struct boot_request *boot)
 {
 	const int *standard = boot->streams.standard;
-	int kept[] = {standard[0], standard[1],   standard[2],    boot->streams.console,
-	              boot->gofer, boot->control, boot->listener, boot->container.trace_fd};
+	int kept[] = {standard[0],  standard[1],   standard[2],    boot->streams.console,
+	              boot->gofer,  boot->control, boot->listener, boot->container.trace_fd,
+	              boot->network};
 	int error = confine_begin("glacis-sentry", launch->log, kept, ARRAY_SIZE(kept));
 	if (error)
 		return error;
@@ -110,6 +111,7 @@ void launch_sentry(const struct launch *launch)
 		.limits = launch->request->config->resources.guest,
 		.streams = launch->request->streams,
 		.gofer = launch->channel,
+		.network = launch->network,
 		.control = launch->control,
 		.listener = launch->request->listener,
 	};

@@ -60,11 +60,23 @@ static int start_gofer(struct sandbox *sandbox, struct launch launch)
 	return 0;
 }
 
+static int start_network(struct sandbox *sandbox, struct launch launch)
+{
+	int error = child_fork(&sandbox->network, CLONE_NEWPID);
+	if (error)
+		return fail(error, CANNOT_CONFINE "it refuses a new PID namespace");
+	if (!sandbox->network.pid)
+		launch_network(&launch);
+	return 0;
+}
+
 int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *request)
 {
 	auto_close int log = -1;
 	auto_close int sentry_end = -1;
 	auto_close int gofer_end = -1;
+	auto_close int client_end = -1;
+	auto_close int network_end = -1;
 	struct host_ids ids;
 	int error = prepare_stand_in(request->config);
 	if (!error)
@@ -73,11 +85,15 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 		error = socket_pair_open(SOCK_SEQPACKET, &sandbox->log, &log);
 	if (!error)
 		error = socket_pair_open(SOCK_SEQPACKET, &sentry_end, &gofer_end);
+	if (!error && !request->options.no_network)
+		error = socket_pair_open(SOCK_SEQPACKET, &client_end, &network_end);
 	/* The Sentry goes first, so that it and the stand-in make their network namespaces at once. */
 	if (!error)
-		error = start_sentry(sandbox, (struct launch){request, ids, log, sentry_end, -1});
+		error = start_sentry(sandbox, (struct launch){request, ids, log, sentry_end, -1, client_end});
 	if (!error)
-		error = start_gofer(sandbox, (struct launch){request, ids, log, gofer_end, -1});
+		error = start_gofer(sandbox, (struct launch){request, ids, log, gofer_end, -1, -1});
+	if (!error && network_end >= 0)
+		error = start_network(sandbox, (struct launch){request, ids, log, -1, -1, network_end});
 	sandbox->failed = error;
 	return error;
 }
@@ -85,7 +101,9 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 void sandbox_destroy(struct sandbox *sandbox)
 {
 	child_signal(&sandbox->sentry, SIGKILL);
+	child_signal(&sandbox->network, SIGKILL);
 	child_end(&sandbox->gofer);
+	child_reap(&sandbox->network);
 	child_reap(&sandbox->sentry);
 	host_close(&sandbox->control);
 	host_close(&sandbox->log);

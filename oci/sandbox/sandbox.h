@@ -7,6 +7,7 @@
 struct sandbox_options {
 	bool strace;
 	bool no_patch;
+	bool no_network;
 };
 
 struct sandbox_request {
@@ -18,12 +19,13 @@ struct sandbox_request {
 
 struct sandbox {
 	struct child sentry, gofer;
-	int control; /* a connection to the Sentry */
-	int log;     /* what both report, for report_relay */
-	bool failed; /* an error has been reported */
+	struct child network; /* the network Gofer, unless there is to be no network */
+	int control;          /* a connection to the Sentry */
+	int log;              /* what both report, for report_relay */
+	bool failed;          /* an error has been reported */
 };
 
-#define NO_SANDBOX ((struct sandbox){NO_CHILD, NO_CHILD, -1, -1, false})
+#define NO_SANDBOX ((struct sandbox){NO_CHILD, NO_CHILD, NO_CHILD, -1, -1, false})
 
 /*
  * Moves the caller into the configuration's namespaces, and starts both processes, which confine themselves.

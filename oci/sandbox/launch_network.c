@@ -1,0 +1,51 @@
+#include "oci/sandbox/launch.h"
+
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "gofer/net/server.h"
+#include "oci/report.h"
+#include "oci/sandbox/confine.h"
+#include "oci/sandbox/filter.h"
+#include "oci/sandbox/rootfs.h"
+
+static int raise_loopback(void)
+{
+	struct ifreq loopback = {.ifr_name = "lo", .ifr_flags = IFF_UP};
+	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+		return fail_host("cannot bring loopback up");
+	return 0;
+}
+
+static int confine(const struct launch *launch)
+{
+	const struct config *config = launch->request->config;
+	const struct namespace_request *network = &config->namespaces[NAMESPACE_NETWORK];
+	int error = confine_begin("glacis-net", launch->log, &launch->network, 1);
+	if (!error && network->wanted && !network->path)
+		error = raise_loopback();
+	if (!error && unshare(CLONE_NEWNS) < 0)
+		error = fail_host(CANNOT_CONFINE "it refuses a new mount namespace");
+	if (!error)
+		error = rootfs_enter_empty();
+	if (!error)
+		error = confine_ids(&launch->unprivileged);
+	if (!error)
+		error = confine_privileges(network_filter.capabilities &
+		                           config->guest.process.creds.caps.bounding);
+	return error ? error : filter_load(&network_filter);
+}
+
+void launch_network(const struct launch *launch)
+{
+	if (confine(launch))
+		_exit(EXIT_FAILURE);
+	int error = net_serve(&(struct net_config){.channel = launch->network});
+	if (error)
+		fail(error, "the network Gofer has failed");
+	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);
+}
