@@ -18,9 +18,6 @@ static void reset_inheritance(void)
 
 static int dispatch(const struct invocation *invocation)
 {
-	const char *network = cli_value(invocation, FLAG_NETWORK);
-	if (network && strcmp(network, "namespace") != 0 && strcmp(network, "none") != 0)
-		return refuse("--network takes namespace or none, not \"%s\"", network);
 	if (cli_is_set(invocation, FLAG_VERSION)) {
 		printf("glacis version " GLACIS_VERSION "\n");
 		return EXIT_SUCCESS;

@@ -126,7 +126,7 @@ class Container:
         wait_until(lambda: self.state()["status"] == "stopped")
 
     def pids(self, name: str) -> list[int]:
-        """The host processes called glacis, glacis-sentry, glacis-gofer or glacis-stub."""
+        """The container's host processes of one name, such as glacis-stub."""
         return [int(row[0]) for row in map(str.split, self.command("ps").stdout.splitlines()) if row[1] == name]
 
     def cgroups(self) -> list[Path]:

@@ -138,6 +138,7 @@ def test_kill_all_reaches_children_and_accepts_a_stopped_container(glacis: Runti
     ("glacis", b""),
     ("glacis-sentry", b"glacis: the Sentry was killed by SIGKILL\n"),
     ("glacis-gofer", b"glacis: the Gofer was killed by SIGKILL\n"),
+    ("glacis-net", b"glacis: the network Gofer was killed by SIGKILL\n"),
 ])
 def test_the_death_of_any_process_ends_all(glacis: Runtime, make_bundle: MakeBundle, victim: str,
                                            message: bytes) -> None:
@@ -174,7 +175,7 @@ def write_record(container: Container, **fields: object) -> Path:
 def test_a_pid_that_was_used_again_is_left_alone(glacis: Runtime, make_bundle: MakeBundle) -> None:
     with container_of(glacis, make_bundle("true")) as container:
         with started("cat") as bystander:
-            write_record(container, standIn={"pid": bystander.pid, "startTime": 1})
+            write_record(container, glacis={"pid": bystander.pid, "startTime": 1})
             assert container.state()["status"] == "stopped"
             assert container.command("delete", "--force") == Result(0, "", "")
             assert bystander.poll() is None

@@ -13,6 +13,7 @@ from rig.bundle import Bundle
 from rig.runtime import Runtime
 
 NAMESPACES = ("user", "pid", "mnt", "net", "ipc", "uts")
+NET_BIND_SERVICE = 1 << 10
 SYS_PTRACE = 1 << 19
 FILE_CAPABILITIES = 0b11011011  # CHOWN, DAC_OVERRIDE, FOWNER, FSETID, SETGID and SETUID
 
@@ -108,6 +109,14 @@ def test_the_gofer_is_confined(processes: dict[str, int], request: pytest.Fixtur
     if not serves_bundle:
         assert "0" not in status_of(gofer)["Uid"].split()
         assert all("ro" in options for _, options in mounts_of(gofer).values())
+
+
+def test_the_network_gofer_has_no_files(container: Container) -> None:
+    network = container.pids("glacis-net")[0]
+    assert_confined(network, NET_BIND_SERVICE)
+    assert "0" not in status_of(network)["Uid"].split()
+    assert os.listdir(f"/proc/{network}/root") == [] and status_of(network)["NSpid"].split()[-1] == "1"
+    assert namespace(network, "net") == namespace(container.state()["pid"], "net")
 
 
 def test_the_gofer_has_only_the_root_and_the_volumes(container: Container, image: Path) -> None:

@@ -77,7 +77,7 @@ def test_a_shell_has_job_control(on_a_tty: Callable[..., list[str]]) -> None:
     with on_terminal(on_a_tty("env", "PS1=prompt>", "bash", "--norc")) as (screen, client):
         for key, status in (("\x03", 130), ("\x1a", 148)):
             screen.until("prompt>")
-            screen.type("python3 -c 'import time; print(6 * 7); time.sleep(600)'\r")
+            screen.type("python3 -c 'from signal import *; signal(SIGINT, SIG_DFL); print(6 * 7); pause()'\r")
             screen.until("42\r\n")
             screen.type(key)
             screen.until("prompt>")

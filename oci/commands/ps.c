@@ -5,10 +5,9 @@
 /* What a host process is to the container, or NULL. */
 static const char *role_of(const struct state *state, pid_t pid)
 {
-	static const char *const names[ROLES] = {"glacis", "glacis-sentry", "glacis-gofer"};
 	for (size_t role = 0; role < ROLES; role++)
 		if (pid == state->processes[role].pid)
-			return names[role];
+			return role_names[role].process;
 	pid_t sentry = state->processes[ROLE_SENTRY].pid;
 	return sentry && process_parent_of(pid) == sentry ? "glacis-stub" : NULL;
 }

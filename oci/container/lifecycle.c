@@ -84,8 +84,8 @@ static int start_stand_in(struct creation *creation, const struct creation_reque
 
 	state->processes[ROLE_STAND_IN] = process_identify(forked->child.pid);
 	error = state_save(state) ?: caller_await(forked, &request->attachment);
-	state->processes[ROLE_SENTRY] = forked->readiness.sentry;
-	state->processes[ROLE_GOFER] = forked->readiness.gofer;
+	for (size_t role = ROLE_SENTRY; role < ROLES; role++)
+		state->processes[role] = forked->children[role];
 	return error;
 }
 

@@ -22,7 +22,6 @@
 
 enum { STATE_VERSION = 1 };
 
-static const char *const role_names[ROLES] = {"standIn", "sentry", "gofer"};
 static const char *const no_cgroups[] = {NULL};
 
 const char *status_name(enum status status)
@@ -125,7 +124,7 @@ static int load(struct state *state)
 	state->status = (enum status)json_unsigned(json_member(top, "status"), STATUS_PAUSED, 0);
 	state->cgroups = json_strings(json_member(top, "cgroups"));
 	for (size_t role = 0; role < ROLES; role++) {
-		struct json process = json_member(top, role_names[role]);
+		struct json process = json_member(top, role_names[role].process);
 		state->processes[role].pid = (pid_t)json_unsigned(json_member(process, "pid"), INT_MAX, 0);
 		state->processes[role].start_time =
 			json_unsigned(json_member(process, "startTime"), UINT64_MAX, 0);
@@ -183,7 +182,7 @@ int state_save(const struct state *state)
 		json_put_string(&writer, NULL, *cgroup);
 	json_close_array(&writer);
 	for (size_t role = 0; role < ROLES; role++) {
-		json_open_object(&writer, role_names[role]);
+		json_open_object(&writer, role_names[role].process);
 		json_put_number(&writer, "pid", state->processes[role].pid);
 		json_put_number(&writer, "startTime", (int64_t)state->processes[role].start_time);
 		json_close_object(&writer);

@@ -5,12 +5,10 @@
 #pragma once
 
 #include "oci/config/config.h"
-#include "oci/host/child.h"
 #include "oci/json_writer.h"
+#include "oci/sandbox/sandbox.h"
 
 enum status { STATUS_CREATING, STATUS_CREATED, STATUS_RUNNING, STATUS_PAUSED, STATUS_STOPPED };
-
-enum role { ROLE_STAND_IN, ROLE_SENTRY, ROLE_GOFER, ROLES };
 
 struct state {
 	const char *id;

@@ -1,4 +1,4 @@
-/* The seccomp allow-lists of the Sentry and the Gofer. docs/security.md shows these tables. */
+/* The seccomp allow-lists of the Sentry and the Gofers. docs/security.md shows these tables. */
 #pragma once
 
 #include "base/compiler.h"
@@ -26,7 +26,7 @@ struct filter {
 	uint64_t capabilities;
 };
 
-/* What both processes need. */
+/* What all three processes need. */
 extern const struct filter_rule shared_rules[];
 extern const struct filter sentry_filter;
 extern const struct filter gofer_filter;

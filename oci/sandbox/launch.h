@@ -1,4 +1,4 @@
-/* What the Sentry and the Gofer each run between their fork and their own code. */
+/* What the Sentry and the Gofers each run between their fork and their own code. */
 #pragma once
 
 #include "oci/sandbox/namespaces.h"
@@ -9,7 +9,7 @@ struct launch {
 	const struct sandbox_request *request;
 	struct host_ids unprivileged;
 	int log;
-	int channel; /* between the two. Its first message takes the Sentry's procfs, if any, to the Gofer */
+	int channel; /* to the Gofer. Its first message takes the Sentry's procfs there, if it has one */
 	int control; /* the Sentry's alone. Its first message says that the Sentry's ids are mapped */
 	int network; /* between the Sentry and the network Gofer, or -1 */
 };

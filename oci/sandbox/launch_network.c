@@ -25,7 +25,7 @@ static int confine(const struct launch *launch)
 {
 	const struct config *config = launch->request->config;
 	const struct namespace_request *network = &config->namespaces[NAMESPACE_NETWORK];
-	int error = confine_begin("glacis-net", launch->log, &launch->network, 1);
+	int error = confine_begin(role_names[ROLE_NETWORK].process, launch->log, &launch->network, 1);
 	if (!error && network->wanted && !network->path)
 		error = raise_loopback();
 	if (!error && unshare(CLONE_NEWNS) < 0)

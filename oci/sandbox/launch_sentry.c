@@ -86,7 +86,7 @@ static int confine(const struct launch *launch, struct boot_request *boot)
 	int kept[] = {standard[0],  standard[1],   standard[2],    boot->streams.console,
 	              boot->gofer,  boot->control, boot->listener, boot->container.trace_fd,
 	              boot->network};
-	int error = confine_begin("glacis-sentry", launch->log, kept, ARRAY_SIZE(kept));
+	int error = confine_begin(role_names[ROLE_SENTRY].process, launch->log, kept, ARRAY_SIZE(kept));
 	if (error)
 		return error;
 	int oom_file = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);

@@ -12,6 +12,13 @@
 #include "oci/sandbox/launch.h"
 #include "sentry/control_protocol.h"
 
+const struct role_names role_names[ROLES] = {
+	[ROLE_STAND_IN] = {"glacis", "stand-in"},
+	[ROLE_SENTRY] = {"glacis-sentry", "Sentry"},
+	[ROLE_GOFER] = {"glacis-gofer", "Gofer"},
+	[ROLE_NETWORK] = {"glacis-net", "network Gofer"},
+};
+
 static int prepare_stand_in(const struct config *config)
 {
 	int score = config->guest.process.oom_score_adj;
@@ -25,48 +32,34 @@ static int prepare_stand_in(const struct config *config)
 
 static int start_sentry(struct sandbox *sandbox, struct launch launch)
 {
+	struct child *sentry = &sandbox->processes[ROLE_SENTRY];
 	auto_close int control = -1;
 	int error = socket_pair_open(SOCK_SEQPACKET, &sandbox->control, &control);
 	if (error)
 		return error;
 	launch.control = control;
-	error = child_fork(&sandbox->sentry, CLONE_NEWUSER | CLONE_NEWPID);
+	error = child_fork(sentry, CLONE_NEWUSER | CLONE_NEWPID);
 	if (error)
 		return fail(error, CANNOT_CONFINE "it refuses a new user or PID namespace");
-	if (!sandbox->sentry.pid)
+	if (!sentry->pid)
 		launch_sentry(&launch);
 
 	struct id_range uid = {NOBODY, launch.unprivileged.uid, 1};
 	struct id_range gid = {NOBODY, launch.unprivileged.gid, 1};
-	error = namespaces_map_ids(sandbox->sentry.pid, &(struct id_map){&uid, 1}, &(struct id_map){&gid, 1});
+	error = namespaces_map_ids(sentry->pid, &(struct id_map){&uid, 1}, &(struct id_map){&gid, 1});
 	if (!error)
 		ignore_result(
 			control_tell(sandbox->control, CONTROL_DONE, 0)); /* a dead Sentry has said why */
 	return error;
 }
 
-static int start_gofer(struct sandbox *sandbox, struct launch launch)
+static int start_gofer(struct child *gofer, void (*body)(const struct launch *launch), struct launch launch)
 {
-	int error = namespaces_enter(launch.request->config, NAMESPACE_IPC);
-	if (!error)
-		error = namespaces_enter(launch.request->config, NAMESPACE_NETWORK);
-	if (error)
-		return error;
-	error = child_fork(&sandbox->gofer, CLONE_NEWPID);
+	int error = child_fork(gofer, CLONE_NEWPID);
 	if (error)
 		return fail(error, CANNOT_CONFINE "it refuses a new PID namespace");
-	if (!sandbox->gofer.pid)
-		launch_gofer(&launch);
-	return 0;
-}
-
-static int start_network(struct sandbox *sandbox, struct launch launch)
-{
-	int error = child_fork(&sandbox->network, CLONE_NEWPID);
-	if (error)
-		return fail(error, CANNOT_CONFINE "it refuses a new PID namespace");
-	if (!sandbox->network.pid)
-		launch_network(&launch);
+	if (!gofer->pid)
+		body(&launch);
 	return 0;
 }
 
@@ -90,21 +83,24 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 	/* The Sentry goes first, so that it and the stand-in make their network namespaces at once. */
 	if (!error)
 		error = start_sentry(sandbox, (struct launch){request, ids, log, sentry_end, -1, client_end});
+	error = error ?: namespaces_enter(request->config, NAMESPACE_IPC);
+	error = error ?: namespaces_enter(request->config, NAMESPACE_NETWORK);
 	if (!error)
-		error = start_gofer(sandbox, (struct launch){request, ids, log, gofer_end, -1, -1});
+		error = start_gofer(&sandbox->processes[ROLE_GOFER], launch_gofer,
+		                    (struct launch){request, ids, log, gofer_end, -1, -1});
 	if (!error && network_end >= 0)
-		error = start_network(sandbox, (struct launch){request, ids, log, -1, -1, network_end});
+		error = start_gofer(&sandbox->processes[ROLE_NETWORK], launch_network,
+		                    (struct launch){request, ids, log, -1, -1, network_end});
 	sandbox->failed = error;
 	return error;
 }
 
 void sandbox_destroy(struct sandbox *sandbox)
 {
-	child_signal(&sandbox->sentry, SIGKILL);
-	child_signal(&sandbox->network, SIGKILL);
-	child_end(&sandbox->gofer);
-	child_reap(&sandbox->network);
-	child_reap(&sandbox->sentry);
+	for (size_t role = 0; role < ROLES; role++)
+		child_signal(&sandbox->processes[role], SIGKILL);
+	for (size_t role = 0; role < ROLES; role++)
+		child_reap(&sandbox->processes[role]);
 	host_close(&sandbox->control);
 	host_close(&sandbox->log);
 }

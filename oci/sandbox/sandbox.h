@@ -1,8 +1,16 @@
-/* A sandbox as its stand-in sees it: a Sentry and a Gofer, which are its children and die with it. */
+/* A sandbox as its stand-in sees it: a Sentry and its Gofers, which are its children and die with it. */
 #pragma once
 
 #include "oci/config/config.h"
 #include "oci/host/child.h"
+
+/* The network Gofer exists only if the guest may reach the network. */
+enum role { ROLE_STAND_IN, ROLE_SENTRY, ROLE_GOFER, ROLE_NETWORK, ROLES };
+
+extern const struct role_names {
+	const char *process; /* as ps shows it */
+	const char *title;   /* as a message has it */
+} role_names[ROLES];
 
 struct sandbox_options {
 	bool strace;
@@ -18,20 +26,19 @@ struct sandbox_request {
 };
 
 struct sandbox {
-	struct child sentry, gofer;
-	struct child network; /* the network Gofer, unless there is to be no network */
-	int control;          /* a connection to the Sentry */
-	int log;              /* what both report, for report_relay */
-	bool failed;          /* an error has been reported */
+	struct child processes[ROLES]; /* but for the stand-in itself */
+	int control;                   /* a connection to the Sentry */
+	int log;                       /* what they all report, for report_relay */
+	bool failed;                   /* an error has been reported */
 };
 
-#define NO_SANDBOX ((struct sandbox){NO_CHILD, NO_CHILD, NO_CHILD, -1, -1, false})
+#define NO_SANDBOX ((struct sandbox){{NO_CHILD, NO_CHILD, NO_CHILD, NO_CHILD}, -1, -1, false})
 
 /*
- * Moves the caller into the configuration's namespaces, and starts both processes, which confine themselves.
+ * Moves the caller into the configuration's namespaces, and starts the processes, which confine themselves.
  * The Sentry then says on `control` whether the container was created. Destroy it after a failure too.
  */
 must_check int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *request);
 
-/* Kills both processes, and with the Sentry every guest. Returns when they are gone. */
+/* Kills the processes, and with the Sentry every guest. Returns when they are gone. */
 void sandbox_destroy(struct sandbox *sandbox);

@@ -61,15 +61,14 @@ int caller_fork(struct forked_stand_in *forked, const struct attachment *attachm
 
 void caller_notify(struct stand_in *stand_in)
 {
-	struct readiness readiness = {
-		process_identify(stand_in->sandbox.sentry.pid),
-		process_identify(stand_in->sandbox.gofer.pid),
-	};
+	struct process_identity children[ROLES];
+	for (size_t role = 0; role < ROLES; role++)
+		children[role] = process_identify(stand_in->sandbox.processes[role].pid);
 	/* Its errors went to the caller's stream so far, and a client waits for that to close. */
 	if (stand_in->has_own_terminal)
 		dup2(STDOUT_FILENO, STDERR_FILENO);
 	/* If the caller has died, the stand-in hears of it next. */
-	send(stand_in->caller, &readiness, sizeof(readiness), MSG_NOSIGNAL);
+	send(stand_in->caller, children, sizeof(children), MSG_NOSIGNAL);
 }
 
 /* Clients take it that the number has no newline. */
@@ -83,8 +82,8 @@ static int write_pid_file(const char *path, pid_t pid)
 
 int caller_await(struct forked_stand_in *forked, const struct attachment *attachment)
 {
-	if (recv(forked->channel, &forked->readiness, sizeof(forked->readiness), 0) !=
-	    sizeof(forked->readiness)) {
+	if (recv(forked->channel, forked->children, sizeof(forked->children), 0) !=
+	    sizeof(forked->children)) {
 		int status = child_reap(&forked->child);
 		if (WIFSIGNALED(status))
 			return refuse("the container's process was killed by signal %d as it started",
@@ -106,7 +105,7 @@ void caller_release(struct forked_stand_in *forked)
 	/* One that has ended already stays a zombie, for whoever adopts it to learn its status. */
 	send(forked->channel, "", 1, MSG_NOSIGNAL);
 	host_close(&forked->child.pidfd);
-	forked->readiness = (struct readiness){0};
+	memset(forked->children, 0, sizeof(forked->children));
 }
 
 int caller_attend(struct forked_stand_in *forked)
@@ -126,10 +125,9 @@ void caller_close(struct forked_stand_in *forked)
 {
 	child_end(&forked->child);
 	/* They are the caller's children, and dying, only if the stand-in was killed. */
-	const struct process_identity *orphans[] = {&forked->readiness.sentry, &forked->readiness.gofer};
-	for (size_t i = 0; i < ARRAY_SIZE(orphans); i++)
-		if (orphans[i]->pid)
-			waitpid(orphans[i]->pid, NULL, 0);
+	for (size_t role = 0; role < ROLES; role++)
+		if (forked->children[role].pid)
+			waitpid(forked->children[role].pid, NULL, 0);
 	terminal_restore(&forked->terminal);
 	host_close(&forked->channel);
 	host_close(&forked->signals);

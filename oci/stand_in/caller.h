@@ -10,18 +10,14 @@ struct attachment {
 	const char *pid_file;
 };
 
-/* What the stand-in says once its process is loaded. That of an exec has neither. */
-struct readiness {
-	struct process_identity sentry, gofer;
-};
-
 struct forked_stand_in {
 	struct child child;
 	int channel;
 	int signals;
 	bool shares_terminal; /* it relays the caller's own */
 	struct raw_terminal terminal;
-	struct readiness readiness;
+	struct process_identity
+		children[ROLES]; /* the stand-in's, which it names once its process is loaded */
 };
 
 #define NO_FORKED_STAND_IN ((struct forked_stand_in){.child = NO_CHILD, .channel = -1, .signals = -1})

@@ -11,7 +11,7 @@
 #include "oci/report.h"
 #include "sentry/control_protocol.h"
 
-enum { WATCH_CONTROL, WATCH_SIGNALS, WATCH_LOG, WATCH_GOFER, WATCH_CALLER, WATCH_RELAY };
+enum { WATCH_CONTROL, WATCH_SIGNALS, WATCH_LOG, WATCH_GOFER, WATCH_NETWORK, WATCH_CALLER, WATCH_RELAY };
 enum { LAST_WORDS_MS = 1000, ERRNO_MAX = 4095 };
 
 int stand_in_catch_signals(void)
@@ -86,20 +86,29 @@ static bool is_first_failure(struct sandbox *sandbox)
 	return first;
 }
 
-/* The death of either process ends the other, so one that was killed is the cause. */
+/* A Gofer exits with 0 when the Sentry has gone, so one that ended otherwise is the cause. */
+static enum role find_culprit(struct sandbox *sandbox, int *status)
+{
+	for (enum role role = ROLE_GOFER; role < ROLES; role++) {
+		*status =
+			child_await(&sandbox->processes[role], 0) ? child_reap(&sandbox->processes[role]) : 0;
+		if (*status)
+			return role;
+	}
+	if (child_await(&sandbox->processes[ROLE_SENTRY], LAST_WORDS_MS))
+		*status = child_reap(&sandbox->processes[ROLE_SENTRY]);
+	return ROLE_SENTRY;
+}
+
 static void end_by_loss(struct stand_in *stand_in)
 {
 	struct sandbox *sandbox = &stand_in->sandbox;
-	if (sandbox->sentry.pidfd < 0) {
+	if (!sandbox->processes[ROLE_SENTRY].pid) {
 		end(stand_in, exit_code_of(SIGKILL)); /* an exec, whose container has ended */
 		return;
 	}
-	int gofer = child_await(&sandbox->gofer, 0) ? child_reap(&sandbox->gofer) : 0;
-	bool by_gofer = WIFSIGNALED(gofer) || WEXITSTATUS(gofer);
-	int status = gofer;
-	if (!by_gofer && child_await(&sandbox->sentry, LAST_WORDS_MS))
-		status = child_reap(&sandbox->sentry);
-	const char *name = by_gofer ? "Gofer" : "Sentry";
+	int status = 0;
+	const char *name = role_names[find_culprit(sandbox, &status)].title;
 	if (is_first_failure(sandbox)) {
 		if (WIFSIGNALED(status))
 			log_error("the %s was killed by SIG%s", name, sigabbrev_np(WTERMSIG(status)) ?: "RT");
@@ -154,7 +163,8 @@ static bool serve(struct stand_in *stand_in)
 		[WATCH_CONTROL] = {.fd = sandbox->control, .events = POLLIN},
 		[WATCH_SIGNALS] = {.fd = stand_in->signals, .events = POLLIN},
 		[WATCH_LOG] = {.fd = sandbox->log, .events = POLLIN},
-		[WATCH_GOFER] = {.fd = sandbox->gofer.pidfd, .events = POLLIN},
+		[WATCH_GOFER] = {.fd = sandbox->processes[ROLE_GOFER].pidfd, .events = POLLIN},
+		[WATCH_NETWORK] = {.fd = sandbox->processes[ROLE_NETWORK].pidfd, .events = POLLIN},
 		[WATCH_CALLER] = {.fd = stand_in->caller, .events = POLLIN},
 	};
 	relay_watch(&stand_in->relay, watches + WATCH_RELAY);
@@ -168,7 +178,8 @@ static bool serve(struct stand_in *stand_in)
 	if (watches[WATCH_CALLER].revents)
 		hear_caller(stand_in);
 	/* What the Sentry sent before it died comes first. */
-	return (watches[WATCH_CONTROL].revents || watches[WATCH_GOFER].revents) && hear_sentry(stand_in);
+	bool gofer_ended = watches[WATCH_GOFER].revents || watches[WATCH_NETWORK].revents;
+	return (watches[WATCH_CONTROL].revents || gofer_ended) && hear_sentry(stand_in);
 }
 
 static int prepare(struct stand_in *stand_in, const struct process_spec *process,

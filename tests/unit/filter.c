@@ -82,6 +82,7 @@ static size_t count_allowed(const struct filter_rule *rule)
 
 UNIT_TEST(each_filter_allows_fewer_than_sixty_calls)
 {
-	ck_assert_uint_lt(count_allowed(shared_rules) + count_allowed(sentry_filter.rules), 60);
-	ck_assert_uint_lt(count_allowed(shared_rules) + count_allowed(gofer_filter.rules), 60);
+	const struct filter *filters[] = {&sentry_filter, &gofer_filter, &network_filter};
+	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
+		ck_assert_uint_lt(count_allowed(shared_rules) + count_allowed(filters[i]->rules), 60);
 }
