@@ -63,7 +63,7 @@ static int watch_both_ends(struct egress *egress, struct relay *relay)
 	return error;
 }
 
-int relay_open(struct egress *egress, struct relay *relay, int type)
+int relay_start(struct egress *egress, struct relay *relay, int type)
 {
 	int ends[2] = {-1, -1};
 	int error = (int)host_result(socketpair(AF_UNIX, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, ends));
@@ -73,11 +73,11 @@ int relay_open(struct egress *egress, struct relay *relay, int type)
 	if (!error)
 		error = watch_both_ends(egress, relay);
 	if (error)
-		relay_close(egress, relay);
+		relay_stop(egress, relay);
 	return error ? error : take_fd(&sentry_end);
 }
 
-void relay_close(struct egress *egress, struct relay *relay)
+void relay_stop(struct egress *egress, struct relay *relay)
 {
 	egress_watch_close(egress, &relay->inner);
 	egress_watch_close(egress, &relay->outer);

@@ -47,8 +47,8 @@ must_check int relay_dial(int type, struct endpoint to);
  * Makes a socket pair of `type`, watches one end and relay->outer.fd, and returns the other. Set both
  * callbacks first. After a failure the outer socket is closed.
  */
-must_check int relay_open(struct egress *egress, struct relay *relay, int type);
-void relay_close(struct egress *egress, struct relay *relay);
+must_check int relay_start(struct egress *egress, struct relay *relay, int type);
+void relay_stop(struct egress *egress, struct relay *relay);
 
 /* Each returns a count or an errno, and does not block. The first reads into egress->buffer. */
 long relay_receive(struct egress *egress, int fd, size_t size, int flags);

@@ -33,7 +33,7 @@ static void inner_ready(struct egress *egress, struct egress_watch *watch, uint3
 		 * hang-up. */
 		if (size == 0 && (events & EPOLLRDHUP)) {
 			lookups_forget(egress, relay);
-			relay_close(egress, relay);
+			relay_stop(egress, relay);
 			alloc_free(relay);
 			return;
 		}
@@ -71,7 +71,7 @@ int relay_datagrams_open(struct egress *egress, struct endpoint to)
 		if (relay->outer.fd < 0)
 			return relay->outer.fd;
 	}
-	int sentry_end = relay_open(egress, relay, SOCK_SEQPACKET);
+	int sentry_end = relay_start(egress, relay, SOCK_SEQPACKET);
 	if (sentry_end >= 0)
 		relay = NULL; /* it is the thread's now */
 	return sentry_end;

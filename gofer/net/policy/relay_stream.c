@@ -119,7 +119,7 @@ static bool advance(struct egress *egress, struct connection *connection)
 
 static void close_connection(struct egress *egress, struct connection *connection)
 {
-	relay_close(egress, &connection->relay);
+	relay_stop(egress, &connection->relay);
 	alloc_free(connection);
 }
 
@@ -165,7 +165,7 @@ int relay_stream_open(struct egress *egress, struct endpoint to)
 	connection->connecting = true;
 	connection->admitted = passage == PASSAGE_OPEN;
 	connection->cleared = connection->admitted ? UINT64_MAX : 0;
-	int sentry_end = relay_open(egress, &connection->relay, SOCK_STREAM);
+	int sentry_end = relay_start(egress, &connection->relay, SOCK_STREAM);
 	if (sentry_end >= 0)
 		connection = NULL; /* it is the thread's now */
 	return sentry_end;
