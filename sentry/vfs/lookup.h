@@ -25,6 +25,8 @@ enum lookup_flags {
 	LOOKUP_CACHED = 1 << 8,
 
 	LOOKUP_REAL_IDS = 1 << 9, /* search directories as access(2) does */
+	LOOKUP_HOLD_NAME =
+		1 << 10, /* until the walk ends, no guest renames or removes the regular file found */
 };
 
 /* A path as a syscall names it. `text` is in kernel memory. */

@@ -253,10 +253,13 @@ int vfs_open_with(struct task *task, int dirfd, const char *text, const struct o
 {
 	if (!flags_are_coherent(how->flags))
 		return -EINVAL;
+	struct open_options options = *how;
 	int error, attempts = 0;
-	do
-		error = open_once(task, (struct path_at){dirfd, text}, how, out);
-	while (lookup_should_retry(&error, &attempts));
+	do {
+		error = open_once(task, (struct path_at){dirfd, text}, &options, out);
+		/* A guest that keeps replacing the file could otherwise win every time. */
+		options.lookup_flags |= LOOKUP_HOLD_NAME;
+	} while (lookup_should_retry(&error, &attempts));
 	return error;
 }
 

@@ -57,6 +57,9 @@ int walk_begin(struct walk *walk, struct task *task, struct path_at at, unsigned
 
 void walk_end(struct walk *walk)
 {
+	if (walk->locked_directory)
+		mutex_unlock(&walk->locked_directory->names_lock);
+	inode_put(walk->locked_directory);
 	path_put(&walk->at);
 	path_put(&walk->root);
 	creds_put(walk->real_creds);
@@ -137,9 +140,15 @@ int walk_child_locked(struct walk *walk, struct dentry **out)
 	return 0;
 }
 
+/* A walk ends at a regular file, and without a lease nothing makes its open wait for another guest. */
+static bool can_hold_name(const struct dentry *child)
+{
+	return child->inode && !child->mounts && inode_type(child->inode) == S_IFREG && !child->inode->locks;
+}
+
 static int find_child(struct walk *walk, struct dentry **out)
 {
-	struct dentry *child = walk_cached_child(walk);
+	struct dentry *child = walk->flags & LOOKUP_HOLD_NAME ? NULL : walk_cached_child(walk);
 	if (likely(child)) {
 		*out = dentry_get(child);
 		return 0;
@@ -147,7 +156,12 @@ static int find_child(struct walk *walk, struct dentry **out)
 	if (walk->flags & LOOKUP_CACHED)
 		return -EAGAIN;
 	auto_unlock struct mutex *names = mutex_lock(&walk_inode(walk)->names_lock);
-	return walk_child_locked(walk, out);
+	int error = walk_child_locked(walk, out);
+	if (!error && (walk->flags & LOOKUP_HOLD_NAME) && can_hold_name(*out)) {
+		walk->locked_directory = inode_get(walk_inode(walk));
+		names = NULL;
+	}
+	return error;
 }
 
 static int step_up(struct walk *walk)
@@ -296,7 +310,7 @@ int walk_finish(struct walk *walk)
 
 bool lookup_should_retry(int *error, int *attempts)
 {
-	enum { ATTEMPTS_MAX = 16 };
+	enum { ATTEMPTS_MAX = 256 };
 	if (likely(*error != -ESTALE))
 		return false;
 	*error = -ENOENT;

@@ -22,7 +22,8 @@ struct walk {
 	enum { NAME_NONE, NAME_DOT, NAME_DOT_DOT, NAME_NORMAL, NAME_TOO_LONG } kind;
 	char name[NAME_LENGTH_MAX + 1];
 	unsigned links;
-	char *long_text; /* one of these two holds what remains, once a link was followed */
+	struct inode *locked_directory; /* by LOOKUP_HOLD_NAME */
+	char *long_text;                /* one of these two holds what remains, once a link was followed */
 	char short_text[WALK_SHORT_TEXT_SIZE];
 };
 

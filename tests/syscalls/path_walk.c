@@ -174,7 +174,7 @@ TEST(openat2_refuses_what_openat_ignores)
 
 FILE_TEST(a_name_that_is_replaced_by_rename_is_never_missing)
 {
-	enum { ROUNDS = 300 };
+	enum { ROUNDS = 1000 };
 	write_file("name", "old");
 	pid_t replacer = SPAWN(for (int i = 0; i < ROUNDS; i++) {
 		write_file("next", "new");
