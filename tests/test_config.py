@@ -14,7 +14,8 @@ MakeBundle = Callable[..., Bundle]
 
 
 def set_field(config: Any, field: str, value: object) -> None:
-    *parents, last = (int(key) if key.isdigit() else key for key in field.split("/"))
+    keys: list[Any] = [int(key) if key.isdigit() else key for key in field.split("/")]
+    *parents, last = keys
     for key in parents:
         config = config[key] if isinstance(config, list) else config.setdefault(key, {})
     config[last] = value
