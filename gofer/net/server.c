@@ -90,7 +90,9 @@ static int bind_new_socket(const struct call *call)
 {
 	const struct net_request *request = &call->request;
 	union host_address local = host_address_of(request->family, &request->local);
-	if (!call->made_fd || (request->operation == NET_CONNECT && !request->local.port))
+	bool is_chosen = local.v4.sin_port || local.v4.sin_addr.s_addr ||
+	                 !IN6_IS_ADDR_UNSPECIFIED(&local.v6.sin6_addr);
+	if (!call->made_fd || (request->operation == NET_CONNECT && !is_chosen))
 		return 0;
 	return (int)host_result(bind(call->fd, &local.any, sizeof(local)));
 }
