@@ -57,5 +57,22 @@ struct abi_rtmsg {
 };
 _Static_assert(sizeof(struct abi_rtmsg) == 12, "rtmsg");
 
+/* The start of inet_diag_req_v2. */
+struct abi_inet_diag_request {
+	uint8_t family, protocol, extensions, padding;
+	uint32_t states; /* a bit for each */
+};
+_Static_assert(sizeof(struct abi_inet_diag_request) == 8, "inet_diag_req_v2");
+
+struct abi_inet_diag_msg {
+	uint8_t family, state, timer, retransmits;
+	uint16_t local_port, remote_port;
+	uint32_t local[4], remote[4];
+	uint32_t interface;
+	uint32_t cookie[2];
+	uint32_t expires, received, unsent, uid, inode;
+};
+_Static_assert(sizeof(struct abi_inet_diag_msg) == 72, "inet_diag_msg");
+
 /* rtnl_link_stats has 32-bit counters and rtnl_link_stats64 64-bit ones. Both begin with these four. */
 enum { ABI_RX_PACKETS, ABI_TX_PACKETS, ABI_RX_BYTES, ABI_TX_BYTES, ABI_LINK_COUNTERS = 24 };

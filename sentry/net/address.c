@@ -46,6 +46,23 @@ bool ip_is_group(struct ip_address address)
 	return ntohl(address.words[0]) >> 24 == 0xff;
 }
 
+uint32_t ip_v4_mask(unsigned bits)
+{
+	return bits ? htonl(UINT32_MAX << (IP_V4_BITS - MIN(bits, IP_V4_BITS))) : 0;
+}
+
+bool ip_is_within(struct ip_address address, struct ip_address network, unsigned bits)
+{
+	if (ip_is_v4(address) != ip_is_v4(network))
+		return false;
+	for (size_t i = ip_is_v4(network) ? 3 : 0; i < ARRAY_SIZE(network.words); i++) {
+		if ((address.words[i] ^ network.words[i]) & ip_v4_mask(bits))
+			return false;
+		bits -= MIN(bits, IP_V4_BITS);
+	}
+	return true;
+}
+
 bool endpoint_equals(struct ip_endpoint a, struct ip_endpoint b)
 {
 	return a.port == b.port && ip_equals(a.address, b.address);

@@ -34,6 +34,8 @@ struct ip_header {
 	uint8_t hop_limit, traffic_class;
 };
 
+enum { IP_V4_BITS = 32, IP_V6_BITS = 128 };
+
 struct ip_address ip_from_v4(uint32_t network_order);
 struct ip_address ip_any(bool v4);
 struct ip_address ip_loopback(bool v4);
@@ -45,6 +47,12 @@ bool ip_is_loopback(struct ip_address address);
 
 /* A multicast address, or IPv4's broadcast. */
 bool ip_is_group(struct ip_address address);
+
+/* `bits` counts within the network's own family. */
+bool ip_is_within(struct ip_address address, struct ip_address network, unsigned bits);
+
+/* In network byte order. */
+uint32_t ip_v4_mask(unsigned bits);
 
 bool endpoint_equals(struct ip_endpoint a, struct ip_endpoint b);
 

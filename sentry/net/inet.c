@@ -1,5 +1,7 @@
 #include "sentry/net/inet.h"
 
+#include <netinet/tcp.h>
+
 #include "sentry/identity/creds.h"
 #include "sentry/net/interface.h"
 #include "sentry/net/outside.h"
@@ -159,6 +161,20 @@ void inet_disconnect(struct socket *socket)
 	if (!self->port_was_given)
 		port_release(self);
 	carrier_close(socket);
+}
+
+int inet_state(const struct socket *socket)
+{
+	if (socket->kind.protocol == IPPROTO_TCP)
+		return tcp_state(socket);
+	return inet_of(socket)->is_connected ? TCP_ESTABLISHED : TCP_CLOSE;
+}
+
+bool inet_is_listed(const struct socket *socket, int family, int protocol)
+{
+	if (socket->kind.family != family || socket->kind.protocol != protocol)
+		return false;
+	return protocol == IPPROTO_TCP ? tcp_state(socket) != TCP_CLOSE : inet_of(socket)->local.port != 0;
 }
 
 static bool serves_level(const struct socket *socket, int level)

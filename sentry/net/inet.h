@@ -44,6 +44,10 @@ must_check int inet_ensure_public_port(struct socket *socket);
 /* Forgets the remote endpoint, and as much of the local one as bind did not give. */
 void inet_disconnect(struct socket *socket);
 
+/* For listings: whether it is a socket of this kind that holds a port or a connection, and its state. */
+bool inet_is_listed(const struct socket *socket, int family, int protocol);
+int inet_state(const struct socket *socket);
+
 /* tcp.c and udp.c */
 
 extern const struct socket_ops tcp_ops, udp_ops;

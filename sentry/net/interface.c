@@ -1,99 +1,134 @@
 #include "sentry/net/interface.h"
 
-#include <net/if.h>
-#include <net/if_arp.h>
+#include <linux/rtnetlink.h>
 #include <sys/ioctl.h>
 
 #include "sentry/identity/creds.h"
 #include "sentry/mm/guest.h"
+#include "sentry/net/topology.h"
 #include "sentry/task/task.h"
 
-static struct abi_sockaddr_in v4_address(uint32_t host_order)
+static struct abi_sockaddr_in v4_address(uint32_t network_order)
 {
-	return (struct abi_sockaddr_in){.family = AF_INET, .address = htonl(host_order)};
+	return (struct abi_sockaddr_in){.family = AF_INET, .address = network_order};
 }
 
-static int list_interfaces(struct task *task, struct uaddr argument)
+/* Without a buffer the caller is asking how large one must be. */
+static int list_addresses(struct task *task, struct uaddr argument)
 {
 	struct abi_ifconf list;
-	if (guest_get(task, argument, &list))
-		return -EFAULT;
-	struct abi_ifreq entry = {.name = LOOPBACK_NAME, .bytes = {0}};
-	entry.address = v4_address(INADDR_LOOPBACK);
+	auto_buf struct buf messages = {0};
+	int error = guest_get(task, argument, &list);
+	if (!error)
+		error = topology_list(task->container->net, RTM_GETADDR, &messages);
 
-	/* Without a buffer the caller is asking how large one must be. */
-	int32_t size = !list.buffer || list.size >= (int32_t)sizeof(entry) ? sizeof(entry) : 0;
-	if (list.buffer && size && guest_put(task, uaddr_at(list.buffer), &entry))
-		return -EFAULT;
-	return guest_put(task, argument, &size);
+	int32_t size = 0;
+	for (struct interface_address found; !error && topology_next_address(&messages, &found);) {
+		struct abi_ifreq entry = {.bytes = {0}};
+		if (found.fixed.family != AF_INET ||
+		    (list.buffer && list.size < size + (int32_t)sizeof(entry)))
+			continue;
+		memcpy(entry.name, found.label, sizeof(entry.name));
+		entry.address = v4_address(found.address.words[3]);
+		if (list.buffer)
+			error = guest_put(task, uaddr_add(uaddr_at(list.buffer), (uint64_t)size), &entry);
+		size += (int32_t)sizeof(entry);
+	}
+	return error ? error : guest_put(task, argument, &size);
 }
 
-static int describe(unsigned request, struct abi_ifreq *entry)
+static void describe_link(unsigned request, const struct interface *link, struct abi_ifreq *entry)
 {
 	switch (request) {
 	case SIOCGIFNAME:
-		memcpy(entry->name, LOOPBACK_NAME, sizeof(LOOPBACK_NAME));
-		return 0;
+		memcpy(entry->name, link->name, sizeof(entry->name));
+		break;
 	case SIOCGIFINDEX:
-		entry->number = LOOPBACK_INDEX;
-		return 0;
+		entry->number = link->index;
+		break;
 	case SIOCGIFFLAGS:
-		entry->flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING;
-		return 0;
+		entry->flags = (uint16_t)link->flags;
+		break;
 	case SIOCGIFMTU:
-		entry->number = LOOPBACK_MTU;
-		return 0;
+		entry->number = (int32_t)link->mtu;
+		break;
 	case SIOCGIFTXQLEN:
-		entry->number = LOOPBACK_QUEUE_LENGTH;
-		return 0;
-	case SIOCGIFMETRIC:
-	case SIOCGIFMAP:
-		memset(entry->bytes, 0, sizeof(entry->bytes));
-		return 0;
+		entry->number = (int32_t)link->queue_length;
+		break;
 	case SIOCGIFHWADDR:
-		entry->address = (struct abi_sockaddr_in){.family = ARPHRD_LOOPBACK};
-		return 0;
-	case SIOCGIFADDR:
-	case SIOCGIFDSTADDR:
-		entry->address = v4_address(INADDR_LOOPBACK);
-		return 0;
-	case SIOCGIFBRDADDR:
-		entry->address = v4_address(INADDR_ANY);
-		return 0;
-	case SIOCGIFNETMASK:
-		entry->address = v4_address(IN_CLASSA_NET);
-		return 0;
-	default:
-		return -ENOTTY;
+		entry->address = (struct abi_sockaddr_in){.family = link->type};
+		memcpy(entry->bytes + sizeof(link->type), link->hardware_address,
+		       sizeof(link->hardware_address));
+		break;
+	default: /* the metric, and the map of hardware resources */
+		memset(entry->bytes, 0, sizeof(entry->bytes));
 	}
 }
 
-static bool is_change(unsigned request)
+static int describe_address(struct net_namespace *net, unsigned request, int index, struct abi_ifreq *entry)
 {
-	static const unsigned changes[] = {SIOCSIFFLAGS,   SIOCSIFADDR,    SIOCSIFDSTADDR,
-	                                   SIOCSIFBRDADDR, SIOCSIFNETMASK, SIOCSIFMTU,
-	                                   SIOCSIFHWADDR,  SIOCSIFNAME,    SIOCSIFTXQLEN};
-	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
-		if (changes[i] == request)
-			return true;
-	return false;
+	auto_buf struct buf messages = {0};
+	int error = topology_list(net, RTM_GETADDR, &messages);
+	for (struct interface_address found; topology_next_address(&messages, &found);) {
+		if (found.fixed.family != AF_INET || found.fixed.index != (uint32_t)index)
+			continue;
+		struct ip_address shown = request == SIOCGIFBRDADDR ? found.broadcast : found.address;
+		entry->address = v4_address(request == SIOCGIFNETMASK ? ip_v4_mask(found.fixed.prefix_bits)
+		                                                      : shown.words[3]);
+		return 0;
+	}
+	return error ? error : -EADDRNOTAVAIL;
+}
+
+static int describe(struct task *task, unsigned request, struct uaddr argument, bool is_about_address)
+{
+	struct abi_ifreq entry;
+	struct interface link;
+	auto_buf struct buf links = {0};
+	int error = guest_get(task, argument, &entry);
+	if (!error)
+		error = topology_list(task->container->net, RTM_GETLINK, &links);
+	if (error)
+		return error;
+	if (!topology_find_interface(links, entry.number, request == SIOCGIFNAME ? NULL : entry.name, &link))
+		return -ENODEV;
+	if (is_about_address)
+		error = describe_address(task->container->net, request, link.index, &entry);
+	else
+		describe_link(request, &link, &entry);
+	return error ? error : guest_put(task, argument, &entry);
 }
 
 long interface_ioctl(struct task *task, unsigned request, struct uaddr argument)
 {
-	if (request == SIOCGIFCONF)
-		return list_interfaces(task, argument);
-	struct abi_ifreq entry = {0};
-	if (!is_change(request) && describe(request, &entry))
-		return -ENOTTY;
-	if (guest_get(task, argument, &entry))
-		return -EFAULT;
-	if (is_change(request))
+	switch (request) {
+	case SIOCGIFCONF:
+		return list_addresses(task, argument);
+	case SIOCGIFNAME:
+	case SIOCGIFINDEX:
+	case SIOCGIFFLAGS:
+	case SIOCGIFMTU:
+	case SIOCGIFTXQLEN:
+	case SIOCGIFHWADDR:
+	case SIOCGIFMETRIC:
+	case SIOCGIFMAP:
+		return describe(task, request, argument, false);
+	case SIOCGIFADDR:
+	case SIOCGIFDSTADDR:
+	case SIOCGIFBRDADDR:
+	case SIOCGIFNETMASK:
+		return describe(task, request, argument, true);
+	case SIOCSIFNAME:
+	case SIOCSIFFLAGS:
+	case SIOCSIFMTU:
+	case SIOCSIFTXQLEN:
+	case SIOCSIFHWADDR:
+	case SIOCSIFADDR:
+	case SIOCSIFDSTADDR:
+	case SIOCSIFBRDADDR:
+	case SIOCSIFNETMASK:
 		return creds_capable(task->creds, CAP_NET_ADMIN) ? -EOPNOTSUPP : -EPERM;
-
-	bool is_loopback = request == SIOCGIFNAME
-	                           ? entry.number == LOOPBACK_INDEX
-	                           : strncmp(entry.name, LOOPBACK_NAME, sizeof(entry.name)) == 0;
-	int error = is_loopback ? describe(request, &entry) : -ENODEV;
-	return error ? error : guest_put(task, argument, &entry);
+	default:
+		return -ENOTTY;
+	}
 }

@@ -1,4 +1,4 @@
-/* The loopback interface, which is the only one and is always up, and the ioctls that describe it. */
+/* The ioctls that describe interfaces, and what is always true of loopback. */
 #pragma once
 
 #include "platform/uaddr.h"
@@ -8,7 +8,7 @@ struct task;
 
 #define LOOPBACK_NAME "lo"
 
-enum { LOOPBACK_INDEX = 1, LOOPBACK_MTU = 65536, LOOPBACK_QUEUE_LENGTH = 1000, LOOPBACK_V4_PREFIX_BITS = 8 };
+enum { LOOPBACK_INDEX = 1, LOOPBACK_MTU = 65536 };
 
 /* -ENOTTY for a request that is not about interfaces. */
 long interface_ioctl(struct task *task, unsigned request, struct uaddr argument);

@@ -4,13 +4,14 @@
 
 #include "sentry/net/control.h"
 #include "sentry/net/datagram.h"
-#include "sentry/net/rtnetlink.h"
+#include "sentry/net/netlink_answer.h"
 #include "sentry/task/process.h"
 
 /* A process's first socket gets its pid as a port, and later ones count down from here. */
 #define FIRST_SPARE_PORT ((uint32_t)-4096)
 
-enum { ANSWER_SIZE_MAX = 2048 };
+/* A batch fits the one page that most readers offer. */
+enum { ANSWER_SIZE_MAX = 4 << 20, BATCH_SIZE = 3776 };
 
 struct netlink_socket {
 	struct socket base;
@@ -84,60 +85,96 @@ static int netlink_connect(struct socket *socket, struct task *task, const struc
 	return error;
 }
 
+static void report_overrun(struct socket *socket)
+{
+	if (!socket_option(socket, NETLINK_NO_ENOBUFS))
+		socket_set_error(socket, -ENOBUFS);
+}
+
+static bool check_room(struct socket *socket)
+{
+	bool has_room = packet_queue_room(&socket->inbox, socket->options.receive_buffer);
+	if (!has_room)
+		report_overrun(socket);
+	return has_room;
+}
+
+static void deliver(struct socket *socket, const void *bytes, size_t size)
+{
+	struct packet *packet = NULL;
+	if (packet_from_bytes(bytes, size, &packet)) {
+		report_overrun(socket);
+		return;
+	}
+	packet->from = netlink_address(0, 0);
+	datagram_deliver(socket, packet);
+}
+
 void netlink_post(struct socket *socket, const void *bytes, size_t size)
 {
-	bool fits = packet_queue_room(&socket->inbox, socket->options.receive_buffer);
-	struct packet *packet = fits ? packet_create(size) : NULL;
-	if (packet) {
-		memcpy(packet->bytes, bytes, size);
-		packet->end = size;
-		packet->from = netlink_address(0, 0);
-		datagram_deliver(socket, packet);
-	} else if (!socket_option(socket, NETLINK_NO_ENOBUFS)) {
-		socket_set_error(socket, -ENOBUFS);
-	}
+	if (check_room(socket))
+		deliver(socket, bytes, size);
 }
 
-/* No question can make an answer longer, so it always fits its buffer. */
-static void flush_answer(struct socket *socket, struct buf *answer)
+/* Addresses each message of the answer to the one who asked, and delivers them in batches. */
+static void send_answer(struct socket *socket, const struct netlink_message *question, struct buf answer,
+                        uint16_t flags)
 {
-	INVARIANT(!answer->error);
-	if (answer->size)
-		netlink_post(socket, answer->data, answer->size);
-	buf_reset(answer);
-}
-
-static void serve(struct socket *socket, struct netlink_request *request)
-{
-	bool is_question = (request->header.flags & NLM_F_REQUEST) && request->header.type >= NLMSG_MIN_TYPE;
-	int32_t result = is_question ? rtnetlink_answer(request) : 0;
-	flush_answer(socket, &request->answer);
-
-	if (is_question && !result && netlink_is_dump(request)) {
-		netlink_end(request, netlink_begin(request, NLMSG_DONE, &result, sizeof(result)));
-	} else if (result || (request->header.flags & NLM_F_ACK)) {
-		size_t start = netlink_begin(request, NLMSG_ERROR, &result, sizeof(result));
-		buf_put(&request->answer, &request->header, sizeof(request->header));
-		netlink_end(request, start);
+	size_t batch = 0;
+	size_t start = 0;
+	for (struct netlink_message message; netlink_next_message(&answer, &message);
+	     start = answer.position) {
+		message.header.flags = flags;
+		message.header.sequence = question->header.sequence;
+		message.header.port = port_of(socket);
+		memcpy(answer.data + start, &message.header, sizeof(message.header));
+		if (start > batch && answer.position - batch > BATCH_SIZE) {
+			deliver(socket, answer.data + batch, start - batch);
+			batch = start;
+		}
 	}
-	flush_answer(socket, &request->answer);
+	if (start > batch)
+		deliver(socket, answer.data + batch, start - batch);
 }
 
-/* As on Linux, whatever follows a malformed header is ignored. */
+static void send_result(struct socket *socket, const struct netlink_message *question, int32_t result,
+                        bool ends_dump)
+{
+	uint8_t storage[2 * sizeof(question->header) + sizeof(result)];
+	struct buf answer = buf_over(storage, sizeof(storage));
+	size_t start = netlink_begin(&answer, ends_dump ? NLMSG_DONE : NLMSG_ERROR, &result, sizeof(result));
+	if (!ends_dump)
+		buf_put(&answer, &question->header, sizeof(question->header));
+	netlink_end(&answer, start);
+	send_answer(socket, question, answer, ends_dump ? NLM_F_MULTI : NLM_F_CAPPED);
+}
+
+static void serve(struct socket *socket, struct task *task, struct netlink_message *question)
+{
+	bool is_question =
+		(question->header.flags & NLM_F_REQUEST) && question->header.type >= NLMSG_MIN_TYPE;
+	auto_buf struct buf answer = buf_growing(ANSWER_SIZE_MAX);
+	int result = 0;
+	if (is_question && socket->kind.protocol == NETLINK_ROUTE)
+		result = rtnetlink_answer(task, question, &answer);
+	else if (is_question)
+		result = sock_diag_answer(task, question, &answer);
+	if (answer.error)
+		result = -ENOBUFS;
+
+	bool is_dump = is_question && !result && netlink_is_dump(question);
+	if (!result)
+		send_answer(socket, question, answer, is_dump ? NLM_F_MULTI : 0);
+	if (is_dump || result || (question->header.flags & NLM_F_ACK))
+		send_result(socket, question, result, is_dump);
+}
+
+/* An answer that has begun is delivered whole, even if it is larger than the buffer. */
 static void serve_all(struct socket *socket, struct task *task, struct buf questions)
 {
-	uint8_t storage[ANSWER_SIZE_MAX];
-	struct netlink_request request = {.task = task, .port = port_of(socket)};
-	request.answer = buf_over(storage, sizeof(storage));
-	while (buf_left(&questions) >= sizeof(request.header)) {
-		buf_get(&questions, &request.header, sizeof(request.header));
-		size_t size = request.header.size - sizeof(request.header);
-		if (request.header.size < sizeof(request.header) || size > buf_left(&questions))
-			return;
-		request.payload = buf_reading(buf_get_view(&questions, size), size);
-		serve(socket, &request);
-		netlink_skip_padding(&questions);
-	}
+	struct netlink_message question;
+	while (netlink_next_message(&questions, &question) && check_room(socket))
+		serve(socket, task, &question);
 }
 
 static long netlink_send(struct socket *socket, struct message *message)
@@ -239,7 +276,7 @@ int netlink_create(struct task *task, struct socket_kind kind, struct socket **o
 {
 	if (kind.type != SOCK_RAW && kind.type != SOCK_DGRAM)
 		return -ESOCKTNOSUPPORT;
-	if (kind.protocol != NETLINK_ROUTE)
+	if (kind.protocol != NETLINK_ROUTE && kind.protocol != NETLINK_SOCK_DIAG)
 		return -EPROTONOSUPPORT;
 	struct socket *socket = socket_allocate(task, &netlink_ops, kind);
 	if (!socket)

@@ -1,4 +1,4 @@
-/* Netlink sockets. Only NETLINK_ROUTE exists, and it only answers questions. */
+/* Netlink sockets. There are NETLINK_ROUTE and NETLINK_SOCK_DIAG, and they only answer questions. */
 #pragma once
 
 #include "sentry/net/socket.h"

@@ -1,20 +1,15 @@
 #include "sentry/net/report.h"
 
 #include <inttypes.h>
-#include <netinet/tcp.h>
+#include <linux/rtnetlink.h>
 
 #include "sentry/net/inet.h"
-#include "sentry/net/interface.h"
 #include "sentry/net/stream.h"
+#include "sentry/net/topology.h"
 #include "sentry/net/unix.h"
-#include "sentry/vfs/inode.h"
 
 enum { UNIX_FLAG_LISTENING = 1 << 16, UNIX_UNCONNECTED = 1, UNIX_CONNECTING, UNIX_CONNECTED };
-
-static uint64_t inode_number(const struct socket *socket)
-{
-	return socket->file ? file_inode(socket->file)->attributes.number : 0;
-}
+enum { ROUTE_UP = 1, ROUTE_GATEWAY = 2, ROUTE_HOST = 4, V6_SCOPE_HOST = 0x10, V6_SCOPE_LINK = 0x20 };
 
 /* Each word of an address is printed as the host would read it. */
 static void put_endpoint(struct buf *text, int family, struct ip_endpoint endpoint)
@@ -23,13 +18,6 @@ static void put_endpoint(struct buf *text, int family, struct ip_endpoint endpoi
 	for (size_t i = family == AF_INET ? 3 : 0; i < ARRAY_SIZE(endpoint.address.words); i++)
 		buf_printf(text, "%08X", endpoint.address.words[i]);
 	buf_printf(text, ":%04X", endpoint.port);
-}
-
-static int inet_state(const struct socket *socket)
-{
-	if (socket->kind.protocol == IPPROTO_TCP)
-		return tcp_state(socket);
-	return inet_of(socket)->is_connected ? TCP_ESTABLISHED : TCP_CLOSE;
 }
 
 static void put_inet_socket(struct buf *text, const struct socket *socket, size_t slot)
@@ -42,8 +30,8 @@ static void put_inet_socket(struct buf *text, const struct socket *socket, size_
 	put_endpoint(text, socket->kind.family, inet_of(socket)->remote);
 	buf_printf(text,
 	           " %02X %08zX:%08zX 00:00000000 00000000 %5u        0 %" PRIu64 " 1 0000000000000000 %s\n",
-	           inet_state(socket), stream_unsent(socket), received, socket->uid, inode_number(socket),
-	           is_tcp ? "100 0 0 10 0" : "0");
+	           inet_state(socket), stream_unsent(socket), received, socket->uid,
+	           socket_inode_number(socket), is_tcp ? "100 0 0 10 0" : "0");
 }
 
 static void write_inet(const struct net_namespace *net, struct buf *text, int family, int protocol)
@@ -56,13 +44,9 @@ static void write_inet(const struct net_namespace *net, struct buf *text, int fa
 	           protocol == IPPROTO_UDP ? " ref pointer drops" : "");
 
 	size_t slot = 0;
-	list_for_each(socket, &net->sockets, struct socket, link) {
-		if (socket->kind.family != family || socket->kind.protocol != protocol)
-			continue;
-		if (protocol == IPPROTO_TCP ? tcp_state(socket) != TCP_CLOSE
-		                            : inet_of(socket)->local.port != 0)
+	list_for_each(socket, &net->sockets, struct socket, link)
+		if (inet_is_listed(socket, family, protocol))
 			put_inet_socket(text, socket, slot++);
-	}
 }
 
 static void write_tcp(struct net_namespace *net, struct buf *text)
@@ -113,7 +97,8 @@ static void write_unix(struct net_namespace *net, struct buf *text)
 		int state = socket->file ? UNIX_CONNECTED : UNIX_CONNECTING;
 		buf_printf(text, "0000000000000000: %08X 00000000 %08X %04X %02X %5" PRIu64,
 		           socket->ref.count + 1, socket->backlog.is_listening ? UNIX_FLAG_LISTENING : 0,
-		           socket->kind.type, socket->peer ? state : UNIX_UNCONNECTED, inode_number(socket));
+		           socket->kind.type, socket->peer ? state : UNIX_UNCONNECTED,
+		           socket_inode_number(socket));
 		if (unix_has_name(socket))
 			put_unix_name(text, &unix_of(socket)->name);
 		buf_put_text(text, "\n");
@@ -125,18 +110,21 @@ static void write_devices(struct net_namespace *net, struct buf *text)
 	buf_put_text(text, "Inter-|   Receive                                                |  Transmit\n"
 	                   " face |bytes    packets errs drop fifo frame compressed multicast"
 	                   "|bytes    packets errs drop fifo colls carrier compressed\n");
-	buf_printf(text, "%6s: %7" PRIu64 " %7" PRIu64 "    0    0    0     0          0         0",
-	           LOOPBACK_NAME, net->loopback_bytes, net->loopback_packets);
-	buf_printf(text, " %8" PRIu64 " %7" PRIu64 "    0    0    0     0       0          0\n",
-	           net->loopback_bytes, net->loopback_packets);
+	auto_buf struct buf links = {0};
+	topology_list(net, RTM_GETLINK, &links);
+	for (struct interface link; topology_next_interface(&links, &link);) {
+		buf_printf(text, "%6s: %7" PRIu64 " %7" PRIu64 "    0    0    0     0          0         0",
+		           link.name, link.counters[ABI_RX_BYTES], link.counters[ABI_RX_PACKETS]);
+		buf_printf(text, " %8" PRIu64 " %7" PRIu64 "    0    0    0     0       0          0\n",
+		           link.counters[ABI_TX_BYTES], link.counters[ABI_TX_PACKETS]);
+	}
 }
 
 static size_t count_sockets(const struct net_namespace *net, int family, int protocol)
 {
 	size_t count = 0;
 	list_for_each(socket, &net->sockets, struct socket, link)
-		count += socket->kind.family == family && socket->kind.protocol == protocol &&
-		         inet_of(socket)->port;
+		count += inet_is_listed(socket, family, protocol);
 	return count;
 }
 
@@ -155,22 +143,70 @@ static void write_totals6(struct net_namespace *net, struct buf *text)
 	           count_sockets(net, AF_INET6, IPPROTO_TCP), count_sockets(net, AF_INET6, IPPROTO_UDP));
 }
 
+static void put_v6(struct buf *text, struct ip_address address)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(address.words); i++)
+		buf_printf(text, "%08x", ntohl(address.words[i]));
+}
+
 static void write_v6_addresses(struct net_namespace *net, struct buf *text)
 {
-	buf_printf(text, "%032x %02x 80 10 80 %8s\n", 1, LOOPBACK_INDEX, LOOPBACK_NAME);
+	auto_buf struct buf links = {0};
+	auto_buf struct buf addresses = {0};
+	topology_list(net, RTM_GETLINK, &links);
+	topology_list(net, RTM_GETADDR, &addresses);
+	struct interface link;
+	for (struct interface_address found; topology_next_address(&addresses, &found);) {
+		if (found.fixed.family != AF_INET6 ||
+		    !topology_find_interface(links, (int)found.fixed.index, NULL, &link))
+			continue;
+		int scope = found.fixed.scope == RT_SCOPE_LINK ? V6_SCOPE_LINK : 0;
+		put_v6(text, found.address);
+		buf_printf(text, " %02x %02x %02x %02x %8s\n", found.fixed.index, found.fixed.prefix_bits,
+		           found.fixed.scope == RT_SCOPE_HOST ? V6_SCOPE_HOST : scope, found.fixed.flags,
+		           link.name);
+	}
+}
+
+static void put_route(struct buf *text, const struct route *route, const char *interface)
+{
+	unsigned bits = route->fixed.destination_bits;
+	unsigned flags = ROUTE_UP | (ip_is_any(route->gateway) ? 0U : ROUTE_GATEWAY);
+	if (route->fixed.family == AF_INET6) {
+		put_v6(text, route->destination);
+		buf_printf(text, " %02x %032x 00 ", bits, 0);
+		put_v6(text, route->gateway);
+		buf_printf(text, " %08x 00000001 00000000 %08x %8s\n", route->metric, flags, interface);
+	} else if (route->fixed.table == RT_TABLE_MAIN) {
+		buf_printf(text, "%s\t%08X\t%08X\t%04X\t0\t0\t%u\t%08X\t0\t0\t0\n", interface,
+		           route->destination.words[3], route->gateway.words[3],
+		           bits == IP_V4_BITS ? flags | ROUTE_HOST : flags, route->metric, ip_v4_mask(bits));
+	}
+}
+
+static void put_routes(struct net_namespace *net, struct buf *text, int family)
+{
+	auto_buf struct buf links = {0};
+	auto_buf struct buf routes = {0};
+	topology_list(net, RTM_GETLINK, &links);
+	topology_list(net, RTM_GETROUTE, &routes);
+	struct interface link;
+	for (struct route route; topology_next_route(&routes, &route);)
+		if (route.fixed.family == family &&
+		    topology_find_interface(links, route.interface, NULL, &link))
+			put_route(text, &route, link.name);
 }
 
 static void write_v6_routes(struct net_namespace *net, struct buf *text)
 {
-	buf_printf(text, "%032x 80 %032x 00 %032x 00000000 00000002 00000000 80200001 %8s\n", 1, 0, 0,
-	           LOOPBACK_NAME);
+	put_routes(net, text, AF_INET6);
 }
 
-/* The main table, which loopback is not in. */
 static void write_routes(struct net_namespace *net, struct buf *text)
 {
 	buf_put_text(text,
 	             "Iface\tDestination\tGateway \tFlags\tRefCnt\tUse\tMetric\tMask\t\tMTU\tWindow\tIRTT\n");
+	put_routes(net, text, AF_INET);
 }
 
 static void write_neighbours(struct net_namespace *net, struct buf *text)

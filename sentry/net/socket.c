@@ -11,6 +11,7 @@
 #include "sentry/system/sysctl.h"
 #include "sentry/task/task.h"
 #include "sentry/time/clock.h"
+#include "sentry/vfs/inode.h"
 
 int socket_create(struct task *task, struct socket_kind kind, struct socket **out)
 {
@@ -133,6 +134,11 @@ int socket_take_error(struct socket *socket)
 	int error = socket->error;
 	socket->error = 0;
 	return error;
+}
+
+uint64_t socket_inode_number(const struct socket *socket)
+{
+	return socket->file ? file_inode(socket->file)->attributes.number : 0;
 }
 
 uint32_t socket_poll_state(const struct socket *socket)

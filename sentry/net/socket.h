@@ -143,6 +143,9 @@ void socket_add_shutdown(struct socket *socket, unsigned directions);
 void socket_set_error(struct socket *socket, int error);
 int socket_take_error(struct socket *socket);
 
+/* 0 until it is accepted. */
+uint64_t socket_inode_number(const struct socket *socket);
+
 /* The poll bits that follow from `error` and `shutdown`. */
 uint32_t socket_poll_state(const struct socket *socket);
 

@@ -1,7 +1,10 @@
 /* How a program learns about the network: netlink, the interface ioctls and /proc/net. */
 #include <ifaddrs.h>
+#include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 
 #include "tests/syscalls/streams.h"
@@ -127,4 +130,28 @@ TEST(proc_lists_sockets)
 	CHECK_CONTAINS(read_file("/proc/net/unix"),
 	               format(" 00010000 0001 01 %5lu @listed\n", status.st_ino));
 	CHECK_CONTAINS(read_file("/proc/net/dev"), "\n    lo: ");
+}
+
+TEST(netlink_lists_listeners)
+{
+	int listener = listening_socket(SOCK_STREAM, ip_address("127.0.0.1", 0), 5);
+	struct {
+		struct nlmsghdr header;
+		struct inet_diag_req_v2 wanted;
+	} request = {
+		{sizeof(request), SOCK_DIAG_BY_FAMILY, NLM_F_REQUEST | NLM_F_DUMP, 0, 0},
+		{.sdiag_family = AF_INET, .sdiag_protocol = IPPROTO_TCP, .idiag_states = 1 << TCP_LISTEN}};
+	int fd = OK(socket(AF_NETLINK, SOCK_RAW, NETLINK_SOCK_DIAG));
+	OK(send(fd, &request, sizeof(request), 0));
+
+	static struct answer answers[16];
+	long size = OK(recv(fd, answers, sizeof(answers), 0));
+	int found = 0;
+	for (struct nlmsghdr *entry = &answers->header; NLMSG_OK(entry, size);
+	     entry = NLMSG_NEXT(entry, size)) {
+		const struct inet_diag_msg *listed = NLMSG_DATA(entry);
+		found += entry->nlmsg_type == SOCK_DIAG_BY_FAMILY &&
+		         ntohs(listed->id.idiag_sport) == own_port(listener) && listed->idiag_wqueue == 5;
+	}
+	CHECK_EQ(found, 1);
 }

@@ -1,53 +1,108 @@
 #include "sentry/fs/sys/network.h"
 
-#include "sentry/net/interface.h"
-#include "sentry/net/namespace.h"
+#include <linux/rtnetlink.h>
 
-static int show_index(const struct query *query, struct buf *out)
+#include "sentry/net/topology.h"
+
+enum field { ADDRESS, CARRIER, FLAGS, INDEX, MTU, STATE, TYPE, FIRST_COUNTER };
+
+enum { FLAG_RUNNING = 0x40, FLAG_LOWER_UP = 0x10000, STATIC_FLAGS = UINT16_MAX & ~FLAG_RUNNING };
+
+static void put_field(struct buf *out, const struct interface *link, int field)
 {
-	buf_printf(out, "%d\n", LOOPBACK_INDEX);
+	static const char *const states[] = {"unknown", "notpresent", "down", "lowerlayerdown",
+	                                     "testing", "dormant",    "up"};
+	switch (field) {
+	case ADDRESS:
+		for (size_t i = 0; i < HARDWARE_ADDRESS_SIZE; i++)
+			buf_printf(out, "%s%02x", i ? ":" : "", link->hardware_address[i]);
+		break;
+	case CARRIER:
+		buf_put_text(out, link->flags & FLAG_LOWER_UP ? "1" : "0");
+		break;
+	case FLAGS:
+		buf_printf(out, "%#x", link->flags & STATIC_FLAGS);
+		break;
+	case INDEX:
+		buf_printf(out, "%d", link->index);
+		break;
+	case MTU:
+		buf_printf(out, "%u", link->mtu);
+		break;
+	case STATE:
+		buf_put_text(out, states[link->state < ARRAY_SIZE(states) ? link->state : 0]);
+		break;
+	case TYPE:
+		buf_printf(out, "%u", link->type);
+		break;
+	default:
+		buf_printf(out, "%lu", link->counters[field - FIRST_COUNTER]);
+	}
+}
+
+/* The subject's key is the interface's index. */
+static int show_field(const struct query *query, struct buf *out, int field)
+{
+	auto_buf struct buf links = {0};
+	struct interface link;
+	int error = topology_list(query->container->net, RTM_GETLINK, &links);
+	if (!topology_find_interface(links, (int)query->subject.key, NULL, &link))
+		return error ? error : -ENODEV;
+	put_field(out, &link, field);
+	buf_put_text(out, "\n");
 	return 0;
 }
 
-static int show_mtu(const struct query *query, struct buf *out)
-{
-	buf_printf(out, "%d\n", LOOPBACK_MTU);
-	return 0;
-}
+#define DEFINE_SHOW(name, field)                                           \
+	static int show_##name(const struct query *query, struct buf *out) \
+	{                                                                  \
+		return show_field(query, out, field);                      \
+	}
 
-static int show_bytes(const struct query *query, struct buf *out)
-{
-	buf_printf(out, "%lu\n", query->container->net->loopback_bytes);
-	return 0;
-}
-
-static int show_packets(const struct query *query, struct buf *out)
-{
-	buf_printf(out, "%lu\n", query->container->net->loopback_packets);
-	return 0;
-}
+DEFINE_SHOW(address, ADDRESS)
+DEFINE_SHOW(carrier, CARRIER)
+DEFINE_SHOW(flags, FLAGS)
+DEFINE_SHOW(index, INDEX)
+DEFINE_SHOW(mtu, MTU)
+DEFINE_SHOW(state, STATE)
+DEFINE_SHOW(type, TYPE)
+DEFINE_SHOW(rx_bytes, FIRST_COUNTER + ABI_RX_BYTES)
+DEFINE_SHOW(rx_packets, FIRST_COUNTER + ABI_RX_PACKETS)
+DEFINE_SHOW(tx_bytes, FIRST_COUNTER + ABI_TX_BYTES)
+DEFINE_SHOW(tx_packets, FIRST_COUNTER + ABI_TX_PACKETS)
 
 static const struct synthetic_entry statistics[] = {
-	{"rx_bytes", SYNTHETIC_READABLE, .show = show_bytes},
-	{"rx_packets", SYNTHETIC_READABLE, .show = show_packets},
-	{"tx_bytes", SYNTHETIC_READABLE, .show = show_bytes},
-	{"tx_packets", SYNTHETIC_READABLE, .show = show_packets},
+	{"rx_bytes", SYNTHETIC_READABLE, .show = show_rx_bytes},
+	{"rx_packets", SYNTHETIC_READABLE, .show = show_rx_packets},
+	{"tx_bytes", SYNTHETIC_READABLE, .show = show_tx_bytes},
+	{"tx_packets", SYNTHETIC_READABLE, .show = show_tx_packets},
 	{0},
 };
 
-static const struct synthetic_entry loopback[] = {
-	{"address", SYNTHETIC_READABLE, .text = "00:00:00:00:00:00\n"},
-	{"carrier", SYNTHETIC_READABLE, .text = "1\n"},
-	{"flags", SYNTHETIC_READABLE, .text = "0x9\n"}, /* IFF_UP and IFF_LOOPBACK */
+static const struct synthetic_entry interface_files[] = {
+	{"address", SYNTHETIC_READABLE, .show = show_address},
+	{"carrier", SYNTHETIC_READABLE, .show = show_carrier},
+	{"flags", SYNTHETIC_READABLE, .show = show_flags},
 	{"ifindex", SYNTHETIC_READABLE, .show = show_index},
 	{"mtu", SYNTHETIC_READABLE, .show = show_mtu},
-	{"operstate", SYNTHETIC_READABLE, .text = "unknown\n"},
+	{"operstate", SYNTHETIC_READABLE, .show = show_state},
 	{"statistics", SYNTHETIC_DIRECTORY, .children = statistics},
-	{"type", SYNTHETIC_READABLE, .text = "772\n"}, /* ARPHRD_LOOPBACK */
+	{"type", SYNTHETIC_READABLE, .show = show_type},
 	{0},
 };
 
-const struct synthetic_entry network_interfaces[] = {
-	{LOOPBACK_NAME, SYNTHETIC_DIRECTORY, .children = loopback},
-	{0},
-};
+static bool next_interface(const struct query *query, int64_t from, struct member *member)
+{
+	static const struct synthetic_entry directory = {.mode = SYNTHETIC_DIRECTORY,
+	                                                 .children = interface_files};
+	auto_buf struct buf links = {0};
+	topology_list(query->container->net, RTM_GETLINK, &links);
+	struct interface lowest = {0};
+	for (struct interface link; topology_next_interface(&links, &link);)
+		if (link.index >= from && (!lowest.index || link.index < lowest.index))
+			lowest = link;
+	member->subject.key = lowest.index;
+	return lowest.index && member_named(member, lowest.index, &directory, "%s", lowest.name);
+}
+
+const struct family network_interfaces = {.next = next_interface};

@@ -3,4 +3,4 @@
 
 #include "sentry/fs/synthetic/synthetic.h"
 
-extern const struct synthetic_entry network_interfaces[];
+extern const struct family network_interfaces;

@@ -111,7 +111,7 @@ static const struct synthetic_entry memory_management[] = {
 static const struct synthetic_entry top_entries[] = {
 	{"block", .mode = DIRECTORY},
 	{"bus", .mode = DIRECTORY},
-	DIRECTORY_OF("class", {"net", DIRECTORY, .children = network_interfaces}),
+	DIRECTORY_OF("class", {"net", DIRECTORY, .family = &network_interfaces}),
 	DIRECTORY_OF("dev", {"block", .mode = DIRECTORY}, {"char", .mode = DIRECTORY}),
 	DIRECTORY_OF("devices", {"system", DIRECTORY, .children = system_devices}),
 	DIRECTORY_OF("fs", {"cgroup", .mode = SYNTHETIC_DIRECTORY}),
