@@ -1,0 +1,260 @@
+"""Sockets that leave the sandbox. Each test's traffic stays in two network namespaces of its own."""
+import resource
+from collections.abc import Callable, Iterator
+
+import pytest
+
+from containers import Container, assert_one_line, read_line
+from networks import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
+from rig.bundle import Bundle
+from rig.runtime import Result, Runtime
+
+Guest = Callable[[str], Bundle]
+
+PRELUDE = """
+import errno, os, select, struct, threading
+from socket import *
+
+def failure(call, *arguments):
+    try:
+        call(*arguments)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 20), b""))
+"""
+
+# Port 7 echoes over TCP and UDP, 8 resets, and 9 says how its connection ended.
+SERVERS = PRELUDE + """
+def serve(port, handle):
+    listener = create_server(("", port), family=AF_INET6, dualstack_ipv6=True, backlog=4096)
+    def accept_all():
+        while True:
+            threading.Thread(target=handle, args=(listener.accept()[0],)).start()
+    threading.Thread(target=accept_all).start()
+
+def echo(connection):
+    while data := connection.recv(1 << 16):
+        connection.sendall(data)
+
+def reset(connection):
+    connection.recv(1)
+    connection.setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("ii", 1, 0))
+
+serve(7, echo)
+serve(8, reset)
+serve(9, lambda connection: print(failure(read_all, connection)))
+datagrams = socket(AF_INET6, SOCK_DGRAM)
+datagrams.bind(("", 7))
+print("ready")
+while True:
+    datagrams.sendto(*datagrams.recvfrom(1 << 16))
+"""
+
+
+@pytest.fixture
+def networks(glacis: Runtime) -> Iterator[tuple[Network, Network]]:
+    with linked_networks() as pair:
+        yield pair
+
+
+@pytest.fixture
+def inside(networks: tuple[Network, Network]) -> Network:
+    return networks[0]
+
+
+@pytest.fixture
+def world(networks: tuple[Network, Network]) -> Network:
+    return networks[1]
+
+
+@pytest.fixture
+def guest(inside: Network, make_bundle: Callable[..., Bundle]) -> Guest:
+    return lambda program: inside.admit(make_bundle("python3", "-u", "-c", PRELUDE + program))
+
+
+@pytest.mark.parametrize("own, server", [(CONTAINER_V4, WORLD_V4), (CONTAINER_V6, WORLD_V6)])
+def test_a_client_moves_bulk_data_and_closes_by_halves(
+        glacis: Runtime, guest: Guest, world: Network, own: str, server: str) -> None:
+    with world.serving(SERVERS):
+        assert glacis.run(guest(f"""
+connection = create_connection(("{server}", 7))
+print(connection.getsockname()[0], *connection.getpeername()[:2])
+data = os.urandom(16 << 20)
+threading.Thread(target=lambda: (connection.sendall(data), connection.shutdown(SHUT_WR))).start()
+print(connection.recv(len(data) // 2, MSG_WAITALL) + read_all(connection) == data)
+""")) == Result(0, f"{own} {server} 7\nTrue\n", "")
+
+
+def test_failures_give_the_errnos_of_linux(glacis: Runtime, runc: Runtime, guest: Guest, world: Network) -> None:
+    program = f"""
+client = socket()
+print(failure(client.connect, ("{WORLD_V4}", 1)), failure(client.connect, ("203.0.113.1", 7)))
+client.connect(("{WORLD_V4}", 8))
+client.send(b"x")
+print(failure(client.recv, 1), failure(client.send, b"x"))
+
+client = socket(type=SOCK_STREAM | SOCK_NONBLOCK)
+print(failure(client.connect, ("{WORLD_V4}", 1)))
+select.select([], [client], [])
+print(errno.errorcode[client.getsockopt(SOL_SOCKET, SO_ERROR)], failure(socket().bind, ("{WORLD_V4}", 0)))
+
+client = socket(type=SOCK_DGRAM)
+client.connect(("{WORLD_V4}", 1))
+client.send(b"x")
+print(failure(client.recv, 1))
+"""
+    expected = Result(0, "ECONNREFUSED ENETUNREACH\nECONNRESET EPIPE\nEINPROGRESS\n"
+                         "ECONNREFUSED EADDRNOTAVAIL\nECONNREFUSED\n", "")
+    with world.serving(SERVERS):
+        assert runc.run(guest(program)) == expected
+        assert glacis.run(guest(program)) == expected
+
+
+def test_a_full_connection_blocks_and_recovers(glacis: Runtime, guest: Guest, world: Network) -> None:
+    with world.serving(SERVERS):
+        assert glacis.run(guest(f"""
+connection = create_connection(("{WORLD_V4}", 7))
+connection.setblocking(False)
+events = select.epoll()
+events.register(connection, select.EPOLLIN | select.EPOLLOUT | select.EPOLLET)
+unsent = unread = 32 << 20
+while unread:
+    events.poll()
+    try:
+        while unsent:
+            unsent -= connection.send(bytes(min(unsent, 1 << 20)))
+    except BlockingIOError:
+        pass
+    try:
+        while True:
+            unread -= len(connection.recv(1 << 20))
+    except BlockingIOError:
+        pass
+""")) == Result(0, "", "")
+
+
+@pytest.mark.parametrize("linger, ending", [(0, "None"), (1, "ECONNRESET")])
+def test_the_peer_sees_how_a_connection_ends(
+        glacis: Runtime, guest: Guest, world: Network, linger: int, ending: str) -> None:
+    with world.serving(SERVERS) as server:
+        assert glacis.run(guest(f"""
+create_connection(("{WORLD_V4}", 9)).setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("ii", {linger}, 0))
+""")) == Result(0, "", "")
+        assert read_line(server.stdout) == f"{ending}\n"
+
+
+def test_datagrams_go_both_ways(glacis: Runtime, guest: Guest, world: Network) -> None:
+    with world.serving(SERVERS):
+        assert glacis.run(guest(f"""
+for family, server in ((AF_INET, "{WORLD_V4}"), (AF_INET6, "{WORLD_V6}"), (AF_INET6, "::ffff:{WORLD_V4}")):
+    client = socket(family, SOCK_DGRAM)
+    client.sendto(b"unconnected", (server, 7))
+    data, source = client.recvfrom(99)
+    client.connect(source)
+    client.send(b"")
+    print(data, source[0] == server, client.recv(99), client.getsockname()[0])
+""")) == Result(0, "".join(f"b'unconnected' True b'' {own}\n"
+                           for own in (CONTAINER_V4, CONTAINER_V6, f"::ffff:{CONTAINER_V4}")), "")
+
+
+def test_a_server_is_reached_from_everywhere(glacis: Runtime, guest: Guest, inside: Network, world: Network) -> None:
+    container = Container(glacis, guest("""
+listener = create_server(("", 80), backlog=1)
+datagrams = socket(type=SOCK_DGRAM)
+datagrams.bind(("", 53))
+print("ready")
+while True:
+    if select.select([listener, datagrams], [], [])[0] == [datagrams]:
+        datagrams.sendto(b"answer", datagrams.recvfrom(99)[1])
+        continue
+    with listener.accept()[0] as connection:
+        connection.sendall(f"{connection.getpeername()[0]} {connection.getsockname()}".encode())
+"""))
+    with container.start_attached():
+        for network, source, target in ((world, WORLD_V4, CONTAINER_V4), (inside, "127.0.0.1", "127.0.0.1")):
+            assert network.python(PRELUDE + f"""
+client = socket(type=SOCK_DGRAM)
+client.sendto(b"question", ("{target}", 53))
+print(client.recv(99), {{read_all(create_connection(("{target}", 80))).decode() for _ in range(20)}})
+""") == Result(0, f"""b'answer' {{"{source} ('{target}', 80)"}}\n""", "")
+
+
+def test_loopback_is_shared_with_the_namespace(glacis: Runtime, guest: Guest, inside: Network) -> None:
+    with inside.serving(SERVERS):
+        assert glacis.run(guest("""
+connection = create_connection(("127.0.0.1", 7))
+connection.send(b"stream")
+client = socket(type=SOCK_DGRAM)
+client.connect(("127.0.0.1", 7))
+client.send(b"datagram")
+print(connection.recv(99), client.recv(99), failure(socket().bind, ("", 7)))
+""")) == Result(0, "b'stream' b'datagram' EADDRINUSE\n", "")
+
+
+def test_traffic_between_guests_stays_in_the_sentry(glacis: Runtime, guest: Guest, inside: Network) -> None:
+    assert glacis.run(guest("""
+listener = create_server(("", 80))
+create_connection(("127.0.0.1", 80)).send(b"hidden")
+print(listener.accept()[0].recv(99))
+""")) == Result(0, "b'hidden'\n", "")
+    devices = inside.python("print(open('/proc/net/dev').read())").stdout
+    assert devices.partition("lo:")[2].split()[0] == "0"
+
+
+def test_network_none_has_only_its_own_loopback(glacis: Runtime, guest: Guest, inside: Network) -> None:
+    with inside.serving(SERVERS):
+        assert glacis.with_options("--network=none").run(guest(f"""
+print(failure(socket().connect, ("{WORLD_V4}", 7)), failure(socket().connect, ("127.0.0.1", 7)))
+print(failure(socket(type=SOCK_DGRAM).sendto, b"x", ("{WORLD_V4}", 7)), if_nameindex())
+create_server(("127.0.0.1", 7))
+""")) == Result(0, "ENETUNREACH ECONNREFUSED\nENETUNREACH [(1, 'lo')]\n", "")
+
+
+def test_an_unknown_network_is_refused(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    assert_one_line(glacis.with_options("--network=all").run(make_bundle("true")), "--network", "all")
+
+
+DESCRIBE = """
+print(if_nameindex())
+for name in sorted(os.listdir("/sys/class/net")):
+    print(name, [open(f"/sys/class/net/{name}/{field}").read() for field in ("address", "flags", "mtu", "operstate")])
+    print([fcntl.ioctl(socket(), request, struct.pack("40s", name.encode())) for request in IOCTLS])
+print([line.split() for line in open("/proc/net/route")], sorted(open("/proc/net/if_inet6")))
+print([line.split()[0] for line in open("/proc/net/dev")])
+"""
+
+
+@pytest.mark.parametrize("own_namespace", [False, True])
+def test_a_guest_sees_the_interfaces_that_it_would_under_runc(
+        glacis: Runtime, runc: Runtime, make_bundle: Callable[..., Bundle], inside: Network,
+        own_namespace: bool) -> None:
+    """Without a network, the Sentry itself describes what runc's new namespace would have."""
+    inside.configure(f"route add default via {WORLD_V4}")
+    ioctls = "import fcntl; IOCTLS = 0x8913, 0x8915, 0x891b, 0x8921, 0x8927, 0x8933  # SIOCGIFFLAGS and its kin"
+    node = "console.log(require('os').networkInterfaces())"
+    for argv in (("python3", "-c", PRELUDE + ioctls + DESCRIBE), ("node", "-e", node)):
+        bundle = make_bundle(*argv) if own_namespace else inside.admit(make_bundle(*argv))
+        expected = runc.run(bundle)
+        assert (expected.status, expected.stderr) == (0, "")
+        assert (glacis.with_options("--network=none") if own_namespace else glacis).run(bundle) == expected
+
+
+def test_ten_thousand_connections_stay_open(glacis: Runtime, guest: Guest, world: Network) -> None:
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16384:
+        pytest.skip("the host allows too few descriptors")
+    with world.serving(PRELUDE + """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (16384, 16384))
+listener = create_server(("", 7), backlog=4096)
+print("ready")
+for connection in [listener.accept()[0] for _ in range(10000)]:
+    connection.send(b"x")
+"""):
+        assert glacis.run(guest(f"""
+connections = [socket() for _ in range(10000)]
+for connection in connections:
+    connection.connect(("{WORLD_V4}", 7))
+print({{connection.recv(1) for connection in connections}})
+""")) == Result(0, "{b'x'}\n", "")
