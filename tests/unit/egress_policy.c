@@ -55,7 +55,8 @@ UNIT_TEST(malformed_rules_are_refused)
 
 UNIT_TEST(names_match_whole_labels)
 {
-	const struct policy *policy = POLICY("Example.ORG.", "*.example.net:443");
+	const struct policy *policy = POLICY("Example.ORG.", "*.example.net:443", "3f2a9c");
+	ck_assert(policy_allows_name(policy, "3f2a9c", 22));
 	ck_assert(policy_allows_name(policy, "example.org", 22));
 	ck_assert(!policy_allows_name(policy, "www.example.org", 22));
 	ck_assert(policy_allows_name(policy, "a.b.example.net", 443));

@@ -180,6 +180,7 @@ bool host_name_normalize(const char *text, size_t length, char out[HOST_NAME_SIZ
 			return false;
 	}
 	out[length] = '\0';
-	/* "2130706433" and "127.0x1" are addresses to libc, and no top-level domain starts with a digit. */
-	return label < length && !isdigit((unsigned char)out[label]);
+	/* To libc, "2130706433" and "127.0x1" are addresses. */
+	const char *last = out + label;
+	return strspn(last, "0123456789") < strlen(last) && strncmp(last, "0x", 2) != 0;
 }
