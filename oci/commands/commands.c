@@ -18,6 +18,10 @@ struct sandbox_options command_sandbox_options(const struct invocation *invocati
 		.strace = cli_is_set(invocation, FLAG_STRACE),
 		.no_patch = cli_is_set(invocation, FLAG_NO_PATCH),
 		.no_network = network && strcmp(network, "namespace") != 0,
+		.egress = {.allow = invocation->values[FLAG_ALLOW],
+	                   .max_egress = cli_value(invocation, FLAG_MAX_EGRESS),
+	                   .dns = cli_value(invocation, FLAG_DNS),
+	                   .audit_log = cli_value(invocation, FLAG_AUDIT_LOG)},
 	};
 }
 

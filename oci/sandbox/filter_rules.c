@@ -149,6 +149,11 @@ static const struct filter_rule network_rules[] = {
 	ALLOW(setsockopt, "the options that it forwards", ANY),
 	ALLOW(getsockopt, "checking a socket of the Sentry's", IS(1, SOL_SOCKET)),
 	ALLOW(getsockname, "the address that the host chose", ANY),
+	ALLOW(socketpair, "the relays of egress control; AF_UNIX only", IS(0, AF_UNIX)),
+	ALLOW(epoll_create1, "the relays' events", ANY),
+	ALLOW(epoll_ctl, "the relays' events", ANY),
+	ALLOW(epoll_wait, "the relays' events", ANY),
+	ALLOW(pause, "resting, when it only writes the audit log", ANY),
 	{0},
 };
 /* clang-format on */

@@ -12,6 +12,7 @@ struct launch {
 	int channel; /* to the Gofer. Its first message takes the Sentry's procfs there, if it has one */
 	int control; /* the Sentry's alone. Its first message says that the Sentry's ids are mapped */
 	int network; /* between the Sentry and the network Gofer, or -1 */
+	const struct egress_setup *egress;
 };
 
 /* The Sentry starts in new user and PID namespaces, and each Gofer in a new PID namespace. */

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "gofer/net/policy/egress.h"
 #include "gofer/net/server.h"
 #include "oci/report.h"
 #include "oci/sandbox/confine.h"
@@ -25,8 +26,9 @@ static int confine(const struct launch *launch)
 {
 	const struct config *config = launch->request->config;
 	const struct namespace_request *network = &config->namespaces[NAMESPACE_NETWORK];
-	int error = confine_begin(role_names[ROLE_NETWORK].process, launch->log, &launch->network, 1);
-	if (!error && network->wanted && !network->path)
+	int kept[] = {launch->network, launch->egress->audit_log, launch->egress->exec_reader};
+	int error = confine_begin(role_names[ROLE_NETWORK].process, launch->log, kept, ARRAY_SIZE(kept));
+	if (!error && launch->network >= 0 && network->wanted && !network->path)
 		error = raise_loopback();
 	if (!error && unshare(CLONE_NEWNS) < 0)
 		error = fail_host(CANNOT_CONFINE "it refuses a new mount namespace");
@@ -40,11 +42,27 @@ static int confine(const struct launch *launch)
 	return error ? error : filter_load(&network_filter);
 }
 
+static int serve(const struct launch *launch)
+{
+	const struct egress_setup *setup = launch->egress;
+	struct net_config config = {.channel = launch->network};
+	int error =
+		egress_start(&(struct egress_config){&setup->policy, setup->audit_log, setup->exec_reader},
+	                     &config.egress);
+	if (error)
+		return error;
+	/* Without a network, all that is left is the thread that writes the audit log. */
+	while (config.channel < 0)
+		pause();
+	config.connect = config.egress ? egress_connect : NULL;
+	return net_serve(&config);
+}
+
 void launch_network(const struct launch *launch)
 {
 	if (confine(launch))
 		_exit(EXIT_FAILURE);
-	int error = net_serve(&(struct net_config){.channel = launch->network});
+	int error = serve(launch);
 	if (error)
 		fail(error, "the network Gofer has failed");
 	_exit(error ? EXIT_FAILURE : EXIT_SUCCESS);

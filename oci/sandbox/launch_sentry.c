@@ -83,9 +83,11 @@ static int start_platform(struct boot_request *boot, int oom_file)
 static int confine(const struct launch *launch, struct boot_request *boot)
 {
 	const int *standard = boot->streams.standard;
-	int kept[] = {standard[0],  standard[1],   standard[2],    boot->streams.console,
-	              boot->gofer,  boot->control, boot->listener, boot->container.trace_fd,
-	              boot->network};
+	int kept[] = {standard[0],    standard[1],
+	              standard[2],    boot->streams.console,
+	              boot->gofer,    boot->control,
+	              boot->listener, boot->container.trace_fd,
+	              boot->network,  boot->container.audit_fd};
 	int error = confine_begin(role_names[ROLE_SENTRY].process, launch->log, kept, ARRAY_SIZE(kept));
 	if (error)
 		return error;
@@ -115,6 +117,7 @@ void launch_sentry(const struct launch *launch)
 		.control = launch->control,
 		.listener = launch->request->listener,
 	};
+	boot.container.audit_fd = launch->egress->exec_writer;
 	if (confine(launch, &boot))
 		_exit(EXIT_FAILURE);
 	boot_run(&boot);

@@ -71,7 +71,11 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 	auto_close int client_end = -1;
 	auto_close int network_end = -1;
 	struct host_ids ids;
-	int error = prepare_stand_in(request->config);
+	auto_egress_setup struct egress_setup egress = NO_EGRESS_SETUP;
+	int error = egress_setup_open(&egress, &request->options.egress, request->config);
+	if (!error && egress.policy.rule_count && request->options.no_network)
+		error = refuse("--allow has no effect on a sandbox without a network");
+	error = error ?: prepare_stand_in(request->config);
 	if (!error)
 		error = namespaces_unprivileged_ids(&ids);
 	if (!error)
@@ -82,15 +86,16 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 		error = socket_pair_open(SOCK_SEQPACKET, &client_end, &network_end);
 	/* The Sentry goes first, so that it and the stand-in make their network namespaces at once. */
 	if (!error)
-		error = start_sentry(sandbox, (struct launch){request, ids, log, sentry_end, -1, client_end});
+		error = start_sentry(sandbox,
+		                     (struct launch){request, ids, log, sentry_end, -1, client_end, &egress});
 	error = error ?: namespaces_enter(request->config, NAMESPACE_IPC);
 	error = error ?: namespaces_enter(request->config, NAMESPACE_NETWORK);
 	if (!error)
 		error = start_gofer(&sandbox->processes[ROLE_GOFER], launch_gofer,
-		                    (struct launch){request, ids, log, gofer_end, -1, -1});
-	if (!error && network_end >= 0)
+		                    (struct launch){request, ids, log, gofer_end, -1, -1, &egress});
+	if (!error && (network_end >= 0 || egress.audit_log >= 0))
 		error = start_gofer(&sandbox->processes[ROLE_NETWORK], launch_network,
-		                    (struct launch){request, ids, log, -1, -1, network_end});
+		                    (struct launch){request, ids, log, -1, -1, network_end, &egress});
 	sandbox->failed = error;
 	return error;
 }

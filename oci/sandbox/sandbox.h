@@ -3,8 +3,9 @@
 
 #include "oci/config/config.h"
 #include "oci/host/child.h"
+#include "oci/sandbox/egress_setup.h"
 
-/* The network Gofer exists only if the guest may reach the network. */
+/* The network Gofer exists only if the guest may reach the network, or there is an audit log. */
 enum role { ROLE_STAND_IN, ROLE_SENTRY, ROLE_GOFER, ROLE_NETWORK, ROLES };
 
 extern const struct role_names {
@@ -16,6 +17,7 @@ struct sandbox_options {
 	bool strace;
 	bool no_patch;
 	bool no_network;
+	struct egress_flags egress;
 };
 
 struct sandbox_request {
