@@ -258,3 +258,19 @@ for connection in connections:
     connection.connect(("{WORLD_V4}", 7))
 print({{connection.recv(1) for connection in connections}})
 """)) == Result(0, "{b'x'}\n", "")
+
+
+def test_node_serves_the_world_and_git_clones_from_it(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], inside: Network, world: Network) -> None:
+    """One sandbox serves a repository over HTTP in the world's namespace, and another clones it."""
+    server = world.admit(make_bundle("sh", "-ec", """
+cd /tmp; git init -q; seq 200000 >numbers; git add numbers
+git -c user.name=a -c user.email=a@example.org commit -qm numbers; git update-server-info
+exec node -e '
+require("http").createServer((request, response) =>
+    require("fs").createReadStream(".git" + request.url.split("?")[0])
+        .on("error", () => response.writeHead(404).end()).pipe(response)
+).listen(80, () => console.log("ready"))'"""))
+    client = inside.admit(make_bundle("sh", "-c", f"git clone -q http://{WORLD_V4}/ /tmp/c && tail -1 /tmp/c/numbers"))
+    with Container(glacis, server).start_attached():
+        assert glacis.run(client) == Result(0, "200000\n", "")

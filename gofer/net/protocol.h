@@ -17,8 +17,7 @@ enum { NET_REQUEST_MAX = 1024, NET_REPLY_MAX = 128 << 10 };
 /* The first three make a socket and send it back, unless one came. Each reply has the socket's own name. */
 enum net_operation {
 	NET_BIND,
-	NET_CONNECT, /* for TCP it only starts. A new socket is first bound to `local`, unless that is empty
-	              */
+	NET_CONNECT, /* for TCP it only starts. A new socket is first bound to `local`, if any */
 	NET_LISTEN,  /* `number` is the backlog */
 	NET_SHUTDOWN,
 	NET_ABORT,     /* makes the last close send a reset */

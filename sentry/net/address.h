@@ -1,5 +1,4 @@
-/* Socket addresses as they cross to a guest, and IP addresses as the kernel holds them. All pure functions.
- */
+/* Socket addresses as they cross to a guest, and IP addresses as the kernel holds them. */
 #pragma once
 
 #include "base/compiler.h"

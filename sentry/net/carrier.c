@@ -148,8 +148,7 @@ void carrier_pause(struct socket *socket)
 		list_prepend(&socket->room.waiters, &resume->link);
 }
 
-/* The guest's call has been checked already, and what the host has to say of a dying connection is no news.
- */
+/* The guest's call was checked already, and a connection that has died reports that by itself. */
 static void tell(const struct socket *socket, struct outside_call *call)
 {
 	if (carrier_is_open(socket) && (may_hold_ports(socket) || call->request.operation == NET_SHUTDOWN))

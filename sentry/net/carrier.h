@@ -44,8 +44,7 @@ void carrier_close(struct socket *socket);
 /* Where a connection to a wildcard listener arrived. *local stays as it is after a failure. */
 void carrier_get_name(const struct socket *socket, struct ip_endpoint *local);
 
-/* The host's calls, without blocking. Each returns a descriptor, a count or an errno. An address may be NULL.
- */
+/* Host calls that return a descriptor, a count or an errno. The last two take NULL as an address. */
 must_check int carrier_accept(struct socket *socket, struct socket_address *from);
 must_check long carrier_send(struct socket *socket, const void *bytes, size_t size,
                              struct socket_address *to);

@@ -99,6 +99,14 @@ static int describe(struct task *task, unsigned request, struct uaddr argument, 
 	return error ? error : guest_put(task, argument, &entry);
 }
 
+static int refuse_change(struct task *task, struct uaddr argument)
+{
+	struct abi_ifreq entry;
+	if (guest_get(task, argument, &entry))
+		return -EFAULT;
+	return creds_capable(task->creds, CAP_NET_ADMIN) ? -EOPNOTSUPP : -EPERM;
+}
+
 long interface_ioctl(struct task *task, unsigned request, struct uaddr argument)
 {
 	switch (request) {
@@ -127,7 +135,7 @@ long interface_ioctl(struct task *task, unsigned request, struct uaddr argument)
 	case SIOCSIFDSTADDR:
 	case SIOCSIFBRDADDR:
 	case SIOCSIFNETMASK:
-		return creds_capable(task->creds, CAP_NET_ADMIN) ? -EOPNOTSUPP : -EPERM;
+		return refuse_change(task, argument);
 	default:
 		return -ENOTTY;
 	}

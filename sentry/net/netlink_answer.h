@@ -1,5 +1,4 @@
-/* What the kernel answers on netlink sockets. Each appends to `answer`, and returns 0 or the errno to report.
- */
+/* The kernel's side of netlink. Each appends to `answer`, and returns 0 or the errno to report. */
 #pragma once
 
 #include "sentry/net/netlink_message.h"

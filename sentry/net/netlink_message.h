@@ -14,8 +14,7 @@ bool netlink_next_message(struct buf *in, struct netlink_message *out);
 
 bool netlink_is_dump(const struct netlink_message *question);
 
-/* Starts a message with its fixed part, and returns what netlink_end needs. Its sender completes the header.
- */
+/* Starts a message, and returns what netlink_end needs. Its sender completes the header. */
 size_t netlink_begin(struct buf *out, uint16_t type, const void *fixed, size_t size);
 void netlink_end(struct buf *out, size_t start);
 

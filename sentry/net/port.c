@@ -150,8 +150,7 @@ struct inet_socket *port_find_receiver(const struct socket *sender, struct ip_en
 	if (!port)
 		return NULL;
 
-	/* Among equals the newest wins, but with SO_REUSEPORT each draws a lot that stays the same for a
-	 * source. */
+	/* Among equals the newest wins; with SO_REUSEPORT, a lot that is fixed for each source. */
 	struct inet_socket *best = NULL;
 	uint64_t best_rank = 0;
 	list_for_each(socket, &port->receivers, struct inet_socket, receiver_link) {

@@ -10,8 +10,7 @@ enum { RIGHTS_PER_MESSAGE_MAX = 253, RIGHTS_IN_FLIGHT_MAX = 1 << 16 };
 
 struct rights;
 
-/* Takes references to the files behind the descriptors in `fds`, and adds them to *rights, which may be NULL.
- */
+/* Adds references to the files behind the descriptors in `fds` to *rights, which may be NULL. */
 must_check int rights_add(struct rights **rights, struct task *task, struct buf *fds);
 
 /* Gives the receiver descriptors for as many of the files as fit. The rights stay the caller's. */

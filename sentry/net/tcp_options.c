@@ -1,5 +1,4 @@
-/* TCP's own options, and the sizes of its buffers. The figures are those of a connection on Linux's loopback.
- */
+/* TCP's own options, and the sizes of its buffers. The figures are those of Linux's loopback. */
 #include <netinet/tcp.h>
 
 #include "sentry/net/interface.h"

@@ -73,8 +73,7 @@ static void pull_connections(struct socket *listener)
 	carrier_pause(listener);
 }
 
-/* Returns whether the host may hold more. After a short read it reports anything new, but not an older FIN.
- */
+/* Returns whether the host may hold more. A short read has emptied it, but for a FIN or an error. */
 static bool pull_step(struct socket *socket, size_t size)
 {
 	auto_packet struct packet *packet = NULL;
@@ -110,8 +109,7 @@ static void pull_bytes(struct socket *socket)
 	}
 }
 
-/* A relay reports how its connection went in its first bytes. A host socket's error comes with the first
- * read. */
+/* A relay's first bytes say how it went. A host socket's error comes with the first read. */
 static void end_handshake(struct socket *socket, uint32_t events)
 {
 	int32_t result = events & (POLLOUT | POLL_UNMASKABLE) ? 0 : -EAGAIN;

@@ -1,5 +1,4 @@
-/* UDP. A datagram that finds no room is dropped, and one that finds no receiver in the sandbox goes outside.
- */
+/* UDP. A datagram that finds no room is dropped, and one that finds no receiver goes outside. */
 #include "sentry/container.h"
 #include "sentry/net/datagram.h"
 #include "sentry/net/outside.h"

@@ -1,5 +1,4 @@
-/* The control messages of IPv4 and IPv6: what a sender may put in a datagram's header, and a receiver sees.
- */
+/* The control messages of IPv4 and IPv6: the fields of a datagram's header, sent and received. */
 #pragma once
 
 #include "sentry/net/socket.h"

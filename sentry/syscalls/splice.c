@@ -188,8 +188,7 @@ static long move_for_copy(struct splice *splice)
 	if (to == INT64_MAX)
 		return -EFBIG;
 
-	/* A file of /proc has no size, and Linux refuses it too: the caller then reads it in the plain way.
-	 */
+	/* A file of /proc has no size. Linux refuses it too, and the caller falls back to read. */
 	if (!source->attributes.size && source->filesystem != file_inode(splice->to.file)->filesystem)
 		return -EXDEV;
 	size_t held = source->attributes.size > from ? (size_t)(source->attributes.size - from) : 0;

@@ -115,6 +115,7 @@ TEST(ioctls_describe_loopback)
 	OK(ioctl(fd, SIOCGIFMTU, entries));
 	CHECK_EQ(entries->ifr_mtu, 65536);
 	FAILS(ioctl(fd, SIOCSIFMTU, entries), EPERM);
+	FAILS(ioctl(fd, SIOCSIFMTU, bad_address), EFAULT);
 	FAILS(ioctl(fd, TCGETS, entries), ENOTTY);
 }
 
