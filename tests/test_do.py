@@ -67,6 +67,13 @@ def test_a_failure_has_its_own_status(do: tuple[str, ...], arguments: list[str],
     assert result.status == status
 
 
+@pytest.mark.parametrize("flag", ["--network=namespace", "--allow=example.org"])
+def test_a_flag_that_needs_a_network_is_refused(public_glacis: Path, flag: str) -> None:
+    result = run(public_glacis, "do", flag, "--dns=127.0.0.1", "true")
+    assert_one_line(result, flag.partition("=")[0])
+    assert result.status == 125
+
+
 def test_flags_end_at_the_program(public_glacis: Path) -> None:
     result = run(public_glacis, "do", "--no-patch", "echo", "--help", "--", "-v")
     assert result == Result(0, "--help -- -v\n", "")

@@ -19,6 +19,8 @@ static uint32_t find_terminal_streams(void)
 /* This process is the stand-in itself, so that there is no state, and nothing to outlive it. */
 static int run_do(const struct invocation *invocation)
 {
+	if (!strcmp(cli_value(invocation, FLAG_NETWORK) ?: "", "namespace"))
+		return refuse("--network=namespace needs a bundle: `do` has no network");
 	auto_config struct config config = {0};
 	config_for_host_program(&config, invocation->operands, find_terminal_streams());
 	struct stand_in stand_in = {.caller = -1};

@@ -25,4 +25,3 @@ struct egress_setup {
 must_check int egress_setup_open(struct egress_setup *setup, const struct egress_flags *flags,
                                  const struct config *config);
 void egress_setup_free(struct egress_setup *setup);
-#define auto_egress_setup __attribute__((cleanup(egress_setup_free)))

@@ -4,15 +4,20 @@
 #include "oci/sandbox/namespaces.h"
 #include "oci/sandbox/sandbox.h"
 
-/* The child's ends of its sockets, and the ids that it is to give up its own for. */
+/* A socket pair between the Sentry and a Gofer. */
+struct channel {
+	int sentry_end, gofer_end;
+};
+
+/* What all the children get. Each closes the descriptors that are not its own. */
 struct launch {
 	const struct sandbox_request *request;
-	struct host_ids unprivileged;
+	struct host_ids unprivileged; /* what a child gives up its own ids for */
 	int log;
-	int channel; /* to the Gofer. Its first message takes the Sentry's procfs there, if it has one */
-	int control; /* the Sentry's alone. Its first message says that the Sentry's ids are mapped */
-	int network; /* between the Sentry and the network Gofer, or -1 */
-	const struct egress_setup *egress;
+	int control;          /* the Sentry's end. Its first message says that the Sentry's ids are mapped */
+	struct channel files; /* its first message takes the Sentry's procfs, if any, to the Gofer */
+	struct channel network; /* -1 without a network */
+	struct egress_setup egress;
 };
 
 /* The Sentry starts in new user and PID namespaces, and each Gofer in a new PID namespace. */

@@ -46,7 +46,7 @@ static int receive_stub_processes(struct gofer_config *server)
 static int confine(const struct launch *launch, struct gofer_config *server)
 {
 	const struct config *config = launch->request->config;
-	int error = confine_begin(role_names[ROLE_GOFER].process, launch->log, &launch->channel, 1);
+	int error = confine_begin(role_names[ROLE_GOFER].process, launch->log, &launch->files.gofer_end, 1);
 	if (!error)
 		error = enter_root(config, server);
 	if (!error && config->public_files_only)
@@ -60,7 +60,7 @@ static int confine(const struct launch *launch, struct gofer_config *server)
 
 void launch_gofer(const struct launch *launch)
 {
-	struct gofer_config server = {.channel = launch->channel};
+	struct gofer_config server = {.channel = launch->files.gofer_end};
 	if (confine(launch, &server))
 		_exit(EXIT_FAILURE);
 	int error = gofer_serve(&server);

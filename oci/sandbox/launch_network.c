@@ -26,9 +26,9 @@ static int confine(const struct launch *launch)
 {
 	const struct config *config = launch->request->config;
 	const struct namespace_request *network = &config->namespaces[NAMESPACE_NETWORK];
-	int kept[] = {launch->network, launch->egress->audit_log, launch->egress->exec_reader};
+	int kept[] = {launch->network.gofer_end, launch->egress.audit_log, launch->egress.exec_reader};
 	int error = confine_begin(role_names[ROLE_NETWORK].process, launch->log, kept, ARRAY_SIZE(kept));
-	if (!error && launch->network >= 0 && network->wanted && !network->path)
+	if (!error && launch->network.gofer_end >= 0 && network->wanted && !network->path)
 		error = raise_loopback();
 	if (!error && unshare(CLONE_NEWNS) < 0)
 		error = fail_host(CANNOT_CONFINE "it refuses a new mount namespace");
@@ -44,8 +44,8 @@ static int confine(const struct launch *launch)
 
 static int serve(const struct launch *launch)
 {
-	const struct egress_setup *setup = launch->egress;
-	struct net_config config = {.channel = launch->network};
+	const struct egress_setup *setup = &launch->egress;
+	struct net_config config = {.channel = launch->network.gofer_end};
 	int error =
 		egress_start(&(struct egress_config){&setup->policy, setup->audit_log, setup->exec_reader},
 	                     &config.egress);

@@ -29,8 +29,7 @@ static void describe_host(struct container *container)
 static struct container describe_container(const struct sandbox_request *request)
 {
 	const struct config *config = request->config;
-	struct container container = {
-		.trace_fd = -1, .audit_fd = -1, .patch_calls = !request->options.no_patch};
+	struct container container = {.trace_fd = -1, .patch_calls = !request->options.no_patch};
 	describe_host(&container);
 	struct utsname names;
 	uname(&names);
@@ -94,7 +93,7 @@ static int confine(const struct launch *launch, struct boot_request *boot)
 	int oom_file = open("/proc/self/oom_score_adj", O_RDWR | O_CLOEXEC);
 	error = enter_namespaces(launch);
 	if (!error)
-		error = send_stub_processes(launch->channel);
+		error = send_stub_processes(launch->files.sentry_end);
 	if (!error)
 		error = rootfs_enter_empty();
 	if (!error)
@@ -112,12 +111,12 @@ void launch_sentry(const struct launch *launch)
 		.container = describe_container(launch->request),
 		.limits = launch->request->config->resources.guest,
 		.streams = launch->request->streams,
-		.gofer = launch->channel,
-		.network = launch->network,
+		.gofer = launch->files.sentry_end,
+		.network = launch->network.sentry_end,
 		.control = launch->control,
 		.listener = launch->request->listener,
 	};
-	boot.container.audit_fd = launch->egress->exec_writer;
+	boot.container.audit_fd = launch->egress.exec_writer;
 	if (confine(launch, &boot))
 		_exit(EXIT_FAILURE);
 	boot_run(&boot);

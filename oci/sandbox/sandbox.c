@@ -26,76 +26,82 @@ static int prepare_stand_in(const struct config *config)
 		log_warning("process.oomScoreAdj is lower than this host allows, and is left out");
 	/* With more arenas, malloc would open files in /proc and /sys to size and to trim them. */
 	mallopt(M_ARENA_MAX, 1);
-	int error = namespaces_enter_user(config);
-	return error ? error : namespaces_enter(config, NAMESPACE_UTS);
+	return namespaces_enter_user(config) ?: namespaces_enter(config, NAMESPACE_UTS);
 }
 
-static int start_sentry(struct sandbox *sandbox, struct launch launch)
+static int open_channel(struct channel *channel)
+{
+	return socket_pair_open(SOCK_SEQPACKET, &channel->sentry_end, &channel->gofer_end);
+}
+
+static int launch_open(struct launch *launch, struct sandbox *sandbox)
+{
+	const struct sandbox_request *request = launch->request;
+	int error = egress_setup_open(&launch->egress, &request->options.egress, request->config);
+	if (!error && launch->egress.policy.rule_count && request->options.no_network)
+		return refuse("--allow has no effect on a sandbox without a network");
+	error = error ?: socket_pair_open(SOCK_SEQPACKET, &sandbox->log, &launch->log);
+	error = error ?: socket_pair_open(SOCK_SEQPACKET, &sandbox->control, &launch->control);
+	error = error ?: open_channel(&launch->files);
+	return error || request->options.no_network ? error : open_channel(&launch->network);
+}
+
+static void launch_close(struct launch *launch)
+{
+	host_close(&launch->log);
+	host_close(&launch->control);
+	host_close(&launch->files.sentry_end);
+	host_close(&launch->files.gofer_end);
+	host_close(&launch->network.sentry_end);
+	host_close(&launch->network.gofer_end);
+	egress_setup_free(&launch->egress);
+}
+
+static int start_sentry(struct sandbox *sandbox, const struct launch *launch)
 {
 	struct child *sentry = &sandbox->processes[ROLE_SENTRY];
-	auto_close int control = -1;
-	int error = socket_pair_open(SOCK_SEQPACKET, &sandbox->control, &control);
-	if (error)
-		return error;
-	launch.control = control;
-	error = child_fork(sentry, CLONE_NEWUSER | CLONE_NEWPID);
+	int error = child_fork(sentry, CLONE_NEWUSER | CLONE_NEWPID);
 	if (error)
 		return fail(error, CANNOT_CONFINE "it refuses a new user or PID namespace");
 	if (!sentry->pid)
-		launch_sentry(&launch);
+		launch_sentry(launch);
 
-	struct id_range uid = {NOBODY, launch.unprivileged.uid, 1};
-	struct id_range gid = {NOBODY, launch.unprivileged.gid, 1};
+	struct id_range uid = {NOBODY, launch->unprivileged.uid, 1};
+	struct id_range gid = {NOBODY, launch->unprivileged.gid, 1};
 	error = namespaces_map_ids(sentry->pid, &(struct id_map){&uid, 1}, &(struct id_map){&gid, 1});
 	if (!error)
-		ignore_result(
-			control_tell(sandbox->control, CONTROL_DONE, 0)); /* a dead Sentry has said why */
+		ignore_result(control_tell(sandbox->control, CONTROL_DONE, 0)); /* its death is seen next */
 	return error;
 }
 
-static int start_gofer(struct child *gofer, void (*body)(const struct launch *launch), struct launch launch)
+static int start_gofer(struct child *gofer, void (*body)(const struct launch *), const struct launch *launch)
 {
 	int error = child_fork(gofer, CLONE_NEWPID);
 	if (error)
 		return fail(error, CANNOT_CONFINE "it refuses a new PID namespace");
 	if (!gofer->pid)
-		body(&launch);
+		body(launch);
 	return 0;
 }
 
 int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *request)
 {
-	auto_close int log = -1;
-	auto_close int sentry_end = -1;
-	auto_close int gofer_end = -1;
-	auto_close int client_end = -1;
-	auto_close int network_end = -1;
-	struct host_ids ids;
-	auto_egress_setup struct egress_setup egress = NO_EGRESS_SETUP;
-	int error = egress_setup_open(&egress, &request->options.egress, request->config);
-	if (!error && egress.policy.rule_count && request->options.no_network)
-		error = refuse("--allow has no effect on a sandbox without a network");
-	error = error ?: prepare_stand_in(request->config);
-	if (!error)
-		error = namespaces_unprivileged_ids(&ids);
-	if (!error)
-		error = socket_pair_open(SOCK_SEQPACKET, &sandbox->log, &log);
-	if (!error)
-		error = socket_pair_open(SOCK_SEQPACKET, &sentry_end, &gofer_end);
-	if (!error && !request->options.no_network)
-		error = socket_pair_open(SOCK_SEQPACKET, &client_end, &network_end);
+	const struct config *config = request->config;
+	struct launch launch = {.request = request,
+	                        .log = -1,
+	                        .control = -1,
+	                        .files = {-1, -1},
+	                        .network = {-1, -1},
+	                        .egress = NO_EGRESS_SETUP};
+	int error = launch_open(&launch, sandbox) ?: prepare_stand_in(config);
+	error = error ?: namespaces_unprivileged_ids(&launch.unprivileged);
 	/* The Sentry goes first, so that it and the stand-in make their network namespaces at once. */
-	if (!error)
-		error = start_sentry(sandbox,
-		                     (struct launch){request, ids, log, sentry_end, -1, client_end, &egress});
-	error = error ?: namespaces_enter(request->config, NAMESPACE_IPC);
-	error = error ?: namespaces_enter(request->config, NAMESPACE_NETWORK);
-	if (!error)
-		error = start_gofer(&sandbox->processes[ROLE_GOFER], launch_gofer,
-		                    (struct launch){request, ids, log, gofer_end, -1, -1, &egress});
-	if (!error && (network_end >= 0 || egress.audit_log >= 0))
-		error = start_gofer(&sandbox->processes[ROLE_NETWORK], launch_network,
-		                    (struct launch){request, ids, log, -1, -1, network_end, &egress});
+	error = error ?: start_sentry(sandbox, &launch);
+	error = error ?: namespaces_enter(config, NAMESPACE_IPC) ?: namespaces_enter(config, NAMESPACE_NETWORK);
+	error = error ?: start_gofer(&sandbox->processes[ROLE_GOFER], launch_gofer, &launch);
+	if (!error && (!request->options.no_network || launch.egress.audit_log >= 0))
+		error = start_gofer(&sandbox->processes[ROLE_NETWORK], launch_network, &launch);
+	launch_close(&launch);
 	sandbox->failed = error;
 	return error;
 }
