@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pytest
 
-from containers import Container, assert_one_line, read_line
+from containers import assert_one_line, container_of, read_line
 from networks import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
@@ -160,7 +160,7 @@ for family, server in ((AF_INET, "{WORLD_V4}"), (AF_INET6, "{WORLD_V6}"), (AF_IN
 
 
 def test_a_server_is_reached_from_everywhere(glacis: Runtime, guest: Guest, inside: Network, world: Network) -> None:
-    container = Container(glacis, guest("""
+    server = guest("""
 listener = create_server(("", 80), backlog=1)
 datagrams = socket(type=SOCK_DGRAM)
 datagrams.bind(("", 53))
@@ -171,8 +171,8 @@ while True:
         continue
     with listener.accept()[0] as connection:
         connection.sendall(f"{connection.getpeername()[0]} {connection.getsockname()}".encode())
-"""))
-    with container.start_attached():
+""")
+    with container_of(glacis, server) as container, container.start_attached():
         for network, source, target in ((world, WORLD_V4, CONTAINER_V4), (inside, "127.0.0.1", "127.0.0.1")):
             assert network.python(PRELUDE + f"""
 client = socket(type=SOCK_DGRAM)
@@ -272,5 +272,5 @@ require("http").createServer((request, response) =>
         .on("error", () => response.writeHead(404).end()).pipe(response)
 ).listen(80, () => console.log("ready"))'"""))
     client = inside.admit(make_bundle("sh", "-c", f"git clone -q http://{WORLD_V4}/ /tmp/c && tail -1 /tmp/c/numbers"))
-    with Container(glacis, server).start_attached():
+    with container_of(glacis, server) as container, container.start_attached():
         assert glacis.run(client) == Result(0, "200000\n", "")
