@@ -5,6 +5,7 @@
 #include "sentry/identity/creds.h"
 #include "sentry/signal/actions.h"
 #include "sentry/signal/frame.h"
+#include "sentry/system/audit.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/ptrace.h"
@@ -110,6 +111,8 @@ int task_exec(struct task *task, const struct load_request *request)
 	int error = load_and_replace(task, request);
 	task->in_exec = false;
 	wait_queue_notify(&task->changes, POLLPRI);
+	if (!error)
+		audit_exec(task, request->name, request->arguments);
 	if (!error && task->tracee)
 		ptrace_report_exec(task, old_tid);
 	return error;

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "sentry/identity/creds.h"
 #include "sentry/signal/actions.h"
+#include "sentry/system/audit.h"
 #include "sentry/task/exec.h"
 #include "sentry/task/exec_strings.h"
 #include "sentry/task/lifecycle.h"
@@ -87,7 +88,10 @@ static int load_program(struct task *starter, const struct spawn_request *reques
 		.arguments = &strings.arguments,
 		.environment = &strings.environment,
 	};
-	return loader_load(starter, &load, image);
+	error = loader_load(starter, &load, image);
+	if (!error)
+		audit_exec(starter, load.name, load.arguments);
+	return error;
 }
 
 int process_spawn(struct task *starter, const struct spawn_request *request, struct process **out)
