@@ -1,0 +1,274 @@
+"""Egress control, end to end. Each test's traffic stays in two network namespaces of its own.
+
+Private and metadata addresses are never aimed at: tests/unit/egress_policy.c judges them as a pure function.
+"""
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from containers import assert_one_line, run
+from networks import WORLD_V4, WORLD_V6, Network, linked_networks
+from rig.bundle import Bundle
+from rig.runtime import Result, Runtime
+
+SECOND_V4 = "198.51.100.9"
+
+COMMON = f"""
+import errno, ssl, struct, threading
+from socket import *
+WORLD, SECOND, WORLD_V6 = {WORLD_V4!r}, {SECOND_V4!r}, {WORLD_V6!r}
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 20), b""))
+"""
+
+# Port 7 echoes, 9 counts, 25 speaks first, 53 resolves, 80 is HTTP and 443 is TLS. Port 99 tells what 53 was asked.
+SERVERS = COMMON + """
+def serve(port, handle):
+    listener = create_server(("", port), family=AF_INET6, dualstack_ipv6=True)
+    def attend(connection):
+        try:
+            handle(connection)
+        except OSError:
+            pass
+        connection.close()
+    def accept_all():
+        while True:
+            threading.Thread(target=attend, args=(listener.accept()[0],)).start()
+    threading.Thread(target=accept_all).start()
+
+def serve_datagrams(port, answer):
+    server = socket(AF_INET, SOCK_DGRAM)
+    server.bind((WORLD, port))
+    def answer_all():
+        while True:
+            data, peer = server.recvfrom(1 << 16)
+            server.sendto(answer(data), peer)
+    threading.Thread(target=answer_all).start()
+
+def echo(connection):
+    while data := connection.recv(1 << 16):
+        connection.sendall(data)
+
+def http(connection):
+    for line in connection.makefile("rb"):
+        if line == b"\\r\\n":
+            connection.sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 3\\r\\n\\r\\nhi\\n")
+
+asked = []
+def resolve(query):
+    end = query.index(0, 12) + 5
+    name, is_v4 = query[12:end - 5], query[end - 3] == 1
+    moved = name == b"\\6moving\\4test" and name in asked
+    asked.extend([name] * is_v4)
+    record = b"\\300\\14" + struct.pack("!HHIH", 1, 1, 0, 4) + inet_aton(SECOND if moved else WORLD)
+    return query[:2] + struct.pack("!5H", 0x8180, 1, is_v4, 0, 0) + query[12:end] + record * is_v4
+
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(CERTIFICATE)
+serve(7, echo)
+serve(9, lambda connection: connection.sendall(b"%d" % len(read_all(connection))))
+serve(25, lambda connection: connection.sendall(b"220 hello") or connection.recv(1))
+serve(80, http)
+serve(99, lambda connection: connection.sendall(repr(asked).encode()))
+serve(443, lambda connection: http(context.wrap_socket(connection, server_side=True)))
+serve_datagrams(7, lambda data: data)
+serve_datagrams(53, resolve)
+print("ready")
+"""
+
+GUEST = COMMON + """
+def outcome(call, *arguments):
+    try:
+        return call(*arguments)
+    except gaierror as error:
+        return "unknown" if error.errno == EAI_NONAME else error
+    except (ConnectionResetError, BrokenPipeError, ssl.SSLError):
+        return "cut"
+    except OSError as error:
+        return errno.errorcode[error.errno]
+
+def talk(address, port, data=b"hi"):
+    connection = create_connection((address, port))
+    connection.sendall(data)
+    return connection.recv(99).decode() or "cut"
+
+def ask(connection, host):
+    connection.sendall(f"GET / HTTP/1.1\\r\\nHost: {host}\\r\\n\\r\\n".encode())
+    return connection.recv(99)[-3:-1].decode() or "cut"
+
+def fetch(address, host):
+    return ask(create_connection((address, 80)), host)
+
+def fetch_securely(address, name):
+    context = ssl._create_unverified_context()
+    return ask(context.wrap_socket(create_connection((address, 443)), server_hostname=name), "x")
+"""
+
+
+@dataclass(frozen=True)
+class Site:
+    glacis: Runtime
+    inside: Network
+    world: Network
+    make_bundle: Callable[..., Bundle]
+
+    def run(self, flags: str, program: str) -> Result:
+        bundle = self.inside.admit(self.make_bundle("python3", "-u", "-c", GUEST + program))
+        bundle.make_root_writable()
+        (bundle.folder / "resolv.conf").write_text(f"nameserver {WORLD_V4}\n")
+        bundle.bind("/etc/resolv.conf", bundle.folder / "resolv.conf")
+        result = self.glacis.with_options(*flags.split()).run(bundle)
+        assert result.status == 0, result
+        return result
+
+    def outcomes(self, flags: str, *calls: str) -> str:
+        return self.run(flags, "".join(f"print(outcome({call}), end=' ')\n" for call in calls)).stdout.strip()
+
+
+@pytest.fixture(scope="module")
+def certificate(tmp_path_factory: pytest.TempPathFactory) -> str:
+    path = str(tmp_path_factory.mktemp("tls") / "server.pem")
+    made = run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=a.test", "-keyout", path,
+               "-out", path)
+    assert made.status == 0, made
+    return path
+
+
+@pytest.fixture
+def site(glacis: Runtime, make_bundle: Callable[..., Bundle], certificate: str) -> Iterator[Site]:
+    with linked_networks() as (inside, world):
+        world.configure(f"address add {SECOND_V4}/24 dev eth0")
+        with world.serving(f"CERTIFICATE = {certificate!r}" + SERVERS):
+            yield Site(glacis, inside, world, make_bundle)
+
+
+def read_audit_log(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def test_an_address_rule_allows_only_its_address_and_port(site: Site) -> None:
+    assert site.outcomes(f"--allow={WORLD_V4}:7 --allow={WORLD_V4}:8 --allow=2001:db8::/64",
+                         "talk, WORLD, 7", "talk, '::ffff:' + WORLD, 7", "talk, WORLD_V6, 7", "talk, WORLD, 8",
+                         "talk, WORLD, 80", "talk, SECOND, 7", "talk, '::ffff:' + SECOND, 7"
+                         ) == "hi hi hi ECONNREFUSED EACCES EACCES EACCES"
+
+
+def test_a_denial_names_the_rule_that_would_allow_it(site: Site) -> None:
+    result = site.run("--allow=a.test:443", "outcome(talk, 'a.test', 7); outcome(talk, SECOND, 7); "
+                                            "outcome(gethostbyname, 'b.test.')")
+    for rule in ("a.test:7", f"{SECOND_V4}:7", "b.test"):
+        assert f"--allow={rule} would allow it" in result.stderr
+
+
+def test_only_allowed_names_reach_the_resolver(site: Site) -> None:
+    asked = r"[b'\x01a\x04test', b'\x01x\x04wild\x04test']"
+    assert site.outcomes(f"--allow=a.test --allow=*.wild.test --allow={WORLD_V4}:99", "gethostbyname, 'A.Test.'",
+                         "gethostbyname, 'x.wild.test.'", "gethostbyname, 'wild.test.'",
+                         "gethostbyname, 'secret.a.test.'", "talk, WORLD, 53", "talk, WORLD, 99, b''"
+                         ) == f"{WORLD_V4} {WORLD_V4} unknown unknown EACCES {asked}"
+
+
+def test_a_name_rule_needs_the_name_presented(site: Site) -> None:
+    assert site.outcomes("--allow=a.test --allow=b.test", "fetch, WORLD, 'a.test'", "fetch, 'a.test', 'a.test'",
+                         "fetch_securely, WORLD, 'a.test'", "fetch, WORLD, 'other.test'", "fetch, WORLD, 'b.test'",
+                         "fetch_securely, WORLD, 'other.test'", "fetch_securely, WORLD, None",
+                         "talk, WORLD, 7, b'SSH-2.0\\r\\n'", "talk, WORLD, 25, b''"
+                         ) == "EACCES hi hi cut cut cut cut cut cut"
+
+
+def test_each_request_on_a_connection_is_checked(site: Site) -> None:
+    program = "c = create_connection(('a.test', 80)); print(*(outcome(ask, c, h + '.test') for h in 'aab'))"
+    assert site.run("--allow=a.test", program).stdout == "hi hi cut\n"
+
+
+def test_a_name_that_changes_its_address_allows_the_new_one_once_resolved(site: Site) -> None:
+    assert site.outcomes("--allow=moving.test", "gethostbyname, 'moving.test.'", "fetch, SECOND, 'moving.test'",
+                         "gethostbyname, 'moving.test.'", "fetch, SECOND, 'moving.test'"
+                         ) == f"{WORLD_V4} EACCES {SECOND_V4} hi"
+
+
+def test_no_send_gets_around_the_rules(site: Site) -> None:
+    result = site.run(f"--allow={WORLD_V4}:7", """
+udp = socket(AF_INET, SOCK_DGRAM)
+udp.connect((WORLD, 7))
+print(outcome(udp.sendto, b"no", (SECOND, 7)), udp.send(b"yes"), udp.recv(9))
+print(outcome(socket(AF_INET, SOCK_DGRAM).sendto, b"no", (WORLD, 9)))
+print(outcome(socket().sendto, b"no", MSG_FASTOPEN, (SECOND, 7)) != 2)
+tcp = create_connection((WORLD, 7))
+outcome(tcp.sendto, b"", (SECOND, 7))
+print(tcp.getpeername()[0] == WORLD)
+""")
+    assert result.stdout == "EACCES 3 b'yes'\nEACCES\nTrue\nTrue\n"
+
+
+def test_relays_carry_bulk_both_ways_and_are_given_back(site: Site) -> None:
+    result = site.run(f"--allow={WORLD_V4}:7", """
+import os
+data = os.urandom(8 << 20)
+connection = create_connection((WORLD, 7))
+threading.Thread(target=lambda: (connection.sendall(data), connection.shutdown(SHUT_WR))).start()
+print(read_all(connection) == data)
+for _ in range(17000):
+    with socket(AF_INET, SOCK_DGRAM) as udp:
+        udp.connect((WORLD, 7))
+print(talk(WORLD, 7))
+""")
+    assert result.stdout == "True\nhi\n"
+
+
+def test_the_cap_allows_up_to_its_size_and_no_more(site: Site) -> None:
+    result = site.run("--max-egress=4M", """
+def upload(size):
+    connection = create_connection((WORLD, 9))
+    connection.sendall(bytes(size))
+    connection.shutdown(SHUT_WR)
+    return read_all(connection).decode() or "cut"
+print(upload(3 << 20), outcome(upload, (1 << 20) + 1), outcome(upload, 1))
+""")
+    assert result.stdout == f"{3 << 20} cut EACCES\n"
+    assert "--max-egress" in result.stderr
+
+
+def test_the_audit_log_records_each_kind_of_event(site: Site, scratch: Path) -> None:
+    site.run(f"--allow=a.test --audit-log={scratch}/audit", """
+import subprocess
+subprocess.run(["/bin/true", b'a"\\n\\xff'])
+fetch("a.test.", "a.test")
+outcome(talk, SECOND, 7)
+""")
+    lines = read_audit_log(scratch / "audit")
+    events: list[dict[str, Any]] = [
+        {"event": "exec", "path": "/bin/true", "args": ["/bin/true", 'a"\n\xff'], "uid": 0},
+        {"event": "dns", "name": "a.test", "type": 1, "verdict": "allowed"},
+        {"event": "connection", "kind": "named", "peer": f"{WORLD_V4}:80", "name": "a.test"},
+        {"event": "denial", "to": f"{SECOND_V4}:7", "remedy": f"--allow={SECOND_V4}:7"}]
+    for expected in events:
+        assert any(expected.items() <= line.items() for line in lines), expected
+    assert lines[0]["args"][0] == "python3"
+
+
+def test_the_audit_log_counts_what_it_drops(site: Site, scratch: Path) -> None:
+    site.run(f"--allow=a.test --audit-log={scratch}/audit", """
+import time
+for _ in range(5000):
+    outcome(socket().connect, (SECOND, 7))
+time.sleep(1)
+""")
+    lines = read_audit_log(scratch / "audit")
+    written = sum(line["event"] == "denial" for line in lines)
+    assert written + sum(line["denial"] for line in lines if line["event"] == "dropped") == 5000
+
+
+def test_execs_are_audited_without_a_network(glacis: Runtime, scratch: Path) -> None:
+    assert run(*glacis.command, f"--audit-log={scratch}/audit", "do", "--", "env", "true") == Result(0, "", "")
+    assert [line["args"] for line in read_audit_log(scratch / "audit")] == [["env", "true"], ["true"]]
+
+
+@pytest.mark.parametrize("flag", ["--allow=https://a.test", "--allow=198.51.100.1/24", "--max-egress=lots"])
+def test_a_malformed_flag_starts_nothing(glacis: Runtime, make_bundle: Callable[..., Bundle], flag: str) -> None:
+    assert_one_line(glacis.with_options(flag).run(make_bundle("echo", "started")), flag)
