@@ -1,4 +1,5 @@
-/* Changing the calling task's user and group ids. The rules for the two are the same, but for the capability.
+/*
+ * Changing the calling task's user and group ids. The rules for the two are the same, but for the capability.
  */
 #pragma once
 

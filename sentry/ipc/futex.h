@@ -52,7 +52,8 @@ int futex_wake(struct task *task, const struct futex *futex, int count, uint32_t
 int futex_requeue(struct task *task, const struct futex *from, const struct futex *to, int to_wake,
                   int to_move);
 
-/* Changes a word atomically as FUTEX_WAKE_OP's `encoded` says, and returns its comparison, 0 or 1. Can wait.
+/*
+ * Changes a word atomically as FUTEX_WAKE_OP's `encoded` says, and returns its comparison, 0 or 1. Can wait.
  */
 must_check int futex_operate(struct task *task, const struct futex *futex, uint32_t encoded);
 

@@ -161,7 +161,8 @@ int futex_requeue_to_lock(struct task *task, const struct futex *condition, cons
 	return done;
 }
 
-/* Marks one entry's futex if the task holds it. `pending` says that the task was in the midst of changing it.
+/*
+ * Marks one entry's futex if the task holds it. `pending` says that the task was in the midst of changing it.
  */
 static int abandon_robust_lock(struct task *task, uint64_t entry, uint64_t futex_offset, bool pending)
 {
@@ -176,8 +177,10 @@ static int abandon_robust_lock(struct task *task, uint64_t entry, uint64_t futex
 	do {
 		if (guest_read_now(task, lock.address, &word, sizeof(word)))
 			return -EFAULT;
-		/* It may have released the lock, or been woken to take it, and now nobody would wake the
-		 * rest. */
+		/*
+		 * It may have released the lock, or been woken to take it, and now nobody would wake the
+		 * rest.
+		 */
 		if (pending && !is_pi && owner_tid(word) == 0)
 			futex_wake(task, &lock, 1, FUTEX_BITSET_MATCH_ANY);
 		if (owner_tid(word) != task->tid)

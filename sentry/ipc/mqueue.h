@@ -49,7 +49,8 @@ void mqueue_clear(struct mqueue *queue);
 /* NULL for a file of another kind. */
 struct mqueue *mqueue_of_file(const struct file *file);
 
-/* Both give -EAGAIN under O_NONBLOCK, -ETIMEDOUT or -ERESTARTSYS, and can wait. Messages are from ipc_alloc.
+/*
+ * Both give -EAGAIN under O_NONBLOCK, -ETIMEDOUT or -ERESTARTSYS, and can wait. Messages are from ipc_alloc.
  */
 must_check int mqueue_send(struct task *task, struct file *file, struct mqueue_message *message,
                            int64_t deadline);

@@ -12,7 +12,8 @@
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/open.h"
 
-/* Linux's bounds for a task with CAP_SYS_RESOURCE, its charge for each message, and the size that it shows.
+/*
+ * Linux's bounds for a task with CAP_SYS_RESOURCE, its charge for each message, and the size that it shows.
  */
 enum {
 	QUEUES_MAX = 4096,

@@ -3,7 +3,8 @@
 
 #include "sentry/ipc/sysv_object.h"
 
-/* Linux's own limits multiply to terabytes. Shared memory is not counted, since the cgroup is charged for it.
+/*
+ * Linux's own limits multiply to terabytes. Shared memory is not counted, since the cgroup is charged for it.
  */
 #define IPC_BYTES_MAX ((size_t)128 << 20)
 

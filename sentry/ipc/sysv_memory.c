@@ -1,5 +1,7 @@
-/* System V shared memory. A segment is an unlinked tmpfs file, and each shmat maps it through a file of its
- * own. */
+/*
+ * System V shared memory. A segment is an unlinked tmpfs file, and each shmat maps it through a file of its
+ * own.
+ */
 #include <sys/mman.h>
 #include <sys/shm.h>
 

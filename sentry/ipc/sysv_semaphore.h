@@ -1,4 +1,5 @@
-/* A set of System V semaphores: its values, the tasks that wait on it, and what they will undo as they exit.
+/*
+ * A set of System V semaphores: its values, the tasks that wait on it, and what they will undo as they exit.
  */
 #pragma once
 

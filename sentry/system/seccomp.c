@@ -182,7 +182,8 @@ bool seccomp_allows(struct task *task, const struct stop *stop, long *result)
 	if (task->system.seccomp_mode == SECCOMP_MODE_STRICT)
 		return strict_mode_allows(task, stop);
 
-	/* Leaving a patched site's trampoline costs a trap, so it is done only for a filter that could tell.
+	/*
+	 * Leaving a patched site's trampoline costs a trap, so it is done only for a filter that could tell.
 	 */
 	if (task->system.seccomp_filter->reads_instruction_pointer)
 		patch_hide_trampoline(task);

@@ -103,7 +103,8 @@ int64_t deadline_at(int clock, int64_t ns)
 {
 	if (clock == CLOCK_MONOTONIC || ns == DEADLINE_NEVER)
 		return ns;
-	/* The other clock is read first, so that the time between the two readings makes the deadline late.
+	/*
+	 * The other clock is read first, so that the time between the two readings makes the deadline late.
 	 */
 	return deadline_after(saturating_add(ns, -host_clock(clock)));
 }

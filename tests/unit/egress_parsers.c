@@ -182,7 +182,8 @@ static void put_request(struct prng *prng, struct buf *out, const char *name)
 	buf_put_text(out, "0\r\n\r\n");
 }
 
-/* Shows the stream in random pieces, and appends each name that is presented. True if all of it was cleared.
+/*
+ * Shows the stream in random pieces, and appends each name that is presented. True if all of it was cleared.
  */
 static bool follow(struct prng *prng, const struct buf *stream, struct buf *names)
 {

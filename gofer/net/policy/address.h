@@ -36,7 +36,8 @@ bool ip_address_equals(struct ip_address a, struct ip_address b);
 /* The IPv4 address that an IPv4-compatible or NAT64 address stands for. Any other is returned as it is. */
 struct ip_address ip_address_canonical(struct ip_address address);
 
-/* Both take only the standard spellings. The second takes an address alone too, and no bits below the prefix.
+/*
+ * Both take only the standard spellings. The second takes an address alone too, and no bits below the prefix.
  */
 must_check bool ip_address_parse(const char *text, struct ip_address *out);
 must_check bool ip_network_parse(const char *text, struct ip_network *out);
@@ -53,8 +54,10 @@ socklen_t inet_address_size(const union inet_address *address);
 const char *ip_address_format(struct ip_address address, char text[ENDPOINT_TEXT_SIZE]);
 const char *endpoint_format(struct endpoint endpoint, char text[ENDPOINT_TEXT_SIZE]);
 
-/* Puts a host name in lower case, without a final dot. False if it is not one, or could be taken for a
- * number. */
+/*
+ * Puts a host name in lower case, without a final dot. False if it is not one, or could be taken for a
+ * number.
+ */
 must_check bool host_name_normalize(const char *text, size_t length, char out[HOST_NAME_SIZE]);
 
 /* Reads all of `text` as a decimal number without sign or leading zero. */

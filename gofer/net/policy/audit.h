@@ -3,7 +3,8 @@
 
 #include "base/buf.h"
 
-/* The Sentry's report of an exec is a u32 pid, a u32 uid, the path with its NUL, then each argument likewise.
+/*
+ * The Sentry's report of an exec is a u32 pid, a u32 uid, the path with its NUL, then each argument likewise.
  */
 enum { AUDIT_EXEC_REPORT_MAX = 4096 };
 

@@ -67,8 +67,10 @@ static void deny_outright(struct gate *gate, struct endpoint to, const char *rea
 	report(gate, (struct denial){.destination = endpoint_format(to, destination), .reason = reason});
 }
 
-/* A name that leads to the address now: `name` itself unless that is NULL, and allowed on `port` unless that
- * is 0. */
+/*
+ * A name that leads to the address now: `name` itself unless that is NULL, and allowed on `port` unless that
+ * is 0.
+ */
 static const char *find_resolution(const struct gate *gate, struct ip_address address, const char *name,
                                    uint16_t port)
 {

@@ -47,6 +47,7 @@ void gate_learn(struct gate *gate, const char *name, const struct dns_answer *an
 /* How many of `wanted` bytes the cap allows. Fewer than `needed` is a denial, and gives 0. */
 size_t gate_allowance(struct gate *gate, struct endpoint to, size_t wanted, size_t needed);
 
-/* Records a connection that was allowed. `kind` is "tcp", "udp", or "named" once it shows a name.
+/*
+ * Records a connection that was allowed. `kind` is "tcp", "udp", or "named" once it shows a name.
  */
 void gate_note_connection(struct gate *gate, const char *kind, struct endpoint peer, const char *name);

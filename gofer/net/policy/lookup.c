@@ -1,4 +1,5 @@
-/* A guest's DNS queries under a policy. Whichever server it asks, only the configured resolver hears of them.
+/*
+ * A guest's DNS queries under a policy. Whichever server it asks, only the configured resolver hears of them.
  */
 #include <sys/epoll.h>
 #include <sys/socket.h>

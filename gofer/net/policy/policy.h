@@ -1,4 +1,5 @@
-/* The operator's rules on where a sandbox may connect. Everything here is a pure function of its arguments.
+/*
+ * The operator's rules on where a sandbox may connect. Everything here is a pure function of its arguments.
  */
 #pragma once
 

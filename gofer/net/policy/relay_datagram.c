@@ -1,5 +1,7 @@
-/* Relaying UDP, to and from one address. As on any network, a datagram that does not fit is dropped.
- * So is an empty one, which the Sentry would take for the end of its relay. */
+/*
+ * Relaying UDP, to and from one address. As on any network, a datagram that does not fit is dropped. So is an
+ * empty one, which the Sentry would take for the end of its relay.
+ */
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -29,8 +31,10 @@ static void inner_ready(struct egress *egress, struct egress_watch *watch, uint3
 		long size = relay_receive(egress, watch->fd, RELAY_BUFFER_SIZE, 0);
 		if (size == -EAGAIN)
 			return;
-		/* An empty packet and the end of the stream read alike, but only the end comes with a
-		 * hang-up. */
+		/*
+		 * An empty packet and the end of the stream read alike, but only the end comes with a
+		 * hang-up.
+		 */
 		if (size == 0 && (events & EPOLLRDHUP)) {
 			lookups_forget(egress, relay);
 			relay_stop(egress, relay);
