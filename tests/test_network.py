@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 import pytest
 
 from containers import assert_one_line, container_of, read_line
-from networks import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.bundle import Bundle
+from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
 
 Guest = Callable[[str], Bundle]
