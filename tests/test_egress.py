@@ -11,8 +11,8 @@ from typing import Any
 import pytest
 
 from containers import assert_one_line, run
-from networks import WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.bundle import Bundle
+from rig.network import WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
 
 SECOND_V4 = "198.51.100.9"

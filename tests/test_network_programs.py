@@ -1,24 +1,52 @@
 """Real clients and servers across the sandbox's edge. They need the larger image, so --extended-jobs."""
 import json
+import os
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from hashlib import sha1, sha256
 from itertools import count
 from pathlib import Path
 
 import pytest
 
-from containers import container_of
+from containers import container_of, run
 from rig import image as images
 from rig.bundle import VOLUME, Bundle
 from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, Network, linked_networks
 from rig.runtime import Result, Runtime
 
 Shell = Callable[[Network, str], Bundle]
+Client = Callable[[str], Result]
 
-INDEX = f"http://{WORLD_V4}"
+HOST = "packages.test"
+INDEX = f"https://{HOST}"
+
+# Serves its folder over HTTP and HTTPS, and resolves every name to itself.
+WEB_SERVER = f"""
+import socket, socketserver, ssl, struct, threading
+from http.server import SimpleHTTPRequestHandler
+
+class Files(SimpleHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+plain, secure = (socketserver.ThreadingTCPServer(("", port), Files) for port in (80, 443))
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("certificate.pem", "key.pem")
+secure.socket = context.wrap_socket(secure.socket, server_side=True)
+for server in plain, secure:
+    threading.Thread(target=server.serve_forever).start()
+
+resolver = socket.socket(type=socket.SOCK_DGRAM)
+resolver.bind(("", 53))
+answer = struct.pack("!HHHIH", 0xc00c, 1, 1, 60, 4) + socket.inet_aton("{WORLD_V4}")
+print("ready")
+while True:
+    query, peer = resolver.recvfrom(512)
+    question = query[12:query.index(0, 12) + 5]
+    count = question[-3] == 1
+    resolver.sendto(query[:2] + struct.pack("!5H", 0x8180, 1, count, 0, 0) + question + answer * count, peer)
+"""
 
 
 @pytest.fixture
@@ -47,16 +75,24 @@ def site(scratch: Path) -> Path:
     return scratch / "site"
 
 
-def serving_files(network: Network, site: Path) -> AbstractContextManager[object]:
-    return network.serving(f"""
-import os, socketserver
-from http.server import SimpleHTTPRequestHandler
-os.chdir("{site}")
-SimpleHTTPRequestHandler.protocol_version = "HTTP/1.1"
-server = socketserver.ThreadingTCPServer(("", 80), SimpleHTTPRequestHandler)
-print("ready")
-server.serve_forever()
-""")
+@pytest.fixture(params=[(), (f"--allow={HOST}",)], ids=["open", "allowed by name"])
+def client(request: pytest.FixtureRequest, glacis: Runtime, shell: Shell, networks: tuple[Network, Network],
+           site: Path) -> Iterator[Client]:
+    """Runs a script in a sandbox for which the world serves `site` as HOST. Its certificate is in /srv."""
+    inside, world = networks
+    made = run("openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", f"/CN={HOST}",
+               "-addext", f"subjectAltName=DNS:{HOST}", "-keyout", "key.pem", "-out", "certificate.pem", cwd=site)
+    assert made.status == 0, made
+    (site / "resolv.conf").write_text(f"nameserver {WORLD_V4}\n")
+
+    def run_script(script: str) -> Result:
+        bundle = shell(inside, script)
+        bundle.bind("/srv", site)
+        bundle.bind("/etc/resolv.conf", site / "resolv.conf")
+        return glacis.with_options(*request.param).run(bundle)
+
+    with world.serving(f"import os; os.chdir('{site}')" + WEB_SERVER):
+        yield run_script
 
 
 def publish_wheel(site: Path, name: str, source: str, *needs: str) -> None:
@@ -87,29 +123,45 @@ def publish_npm_package(site: Path, name: str, source: str, *needs: str) -> None
         {"name": name, "dist-tags": {"latest": "1.0.0"}, "versions": {"1.0.0": {**manifest, "dist": dist}}}))
 
 
-def test_pip_installs_from_an_index(
-        glacis: Runtime, shell: Shell, networks: tuple[Network, Network], site: Path) -> None:
-    inside, world = networks
+def test_curl_downloads_over_http_and_https(client: Client, site: Path) -> None:
+    (site / "noise").write_bytes(os.urandom(4 << 20))
+    assert client(f"""
+curl --silent --show-error --cacert /srv/certificate.pem -o plain http://{HOST}/noise -o secure {INDEX}/noise
+cmp plain /srv/noise; cmp secure /srv/noise
+""") == Result(0, "", "")
+
+
+def test_git_clones_over_http_and_https(client: Client, site: Path) -> None:
+    assert run("sh", "-ec", """
+git init -q project; cd project; seq 200000 >numbers; git add numbers
+git -c user.name=a -c user.email=a@example.org commit -qm numbers; git update-server-info
+""", cwd=site).status == 0
+    assert client(f"""
+for scheme in http https; do
+    git -c http.sslCAInfo=/srv/certificate.pem clone -q $scheme://{HOST}/project/.git $scheme
+    tail -1 $scheme/numbers
+done
+""") == Result(0, "200000\n" * 2, "")
+
+
+def test_pip_installs_from_an_index(client: Client, site: Path) -> None:
     publish_wheel(site, "filler", f"TEXT = '{'x' * 2_000_000}'")
     publish_wheel(site, "counter", "import filler; print(len(filler.TEXT))", "filler")
-    with serving_files(world, site):
-        assert glacis.run(shell(inside, f"""
-pip install --quiet --root-user-action ignore --index-url {INDEX} --trusted-host {WORLD_V4} --target . counter
+    assert client(f"""
+pip install --quiet --root-user-action ignore --index-url {INDEX} --cert /srv/certificate.pem --target . counter
 python3 -m counter
-""")) == Result(0, "2000000\n", "")
+""") == Result(0, "2000000\n", "")
 
 
-def test_npm_installs_from_a_registry(
-        glacis: Runtime, shell: Shell, networks: tuple[Network, Network], site: Path) -> None:
-    inside, world = networks
+def test_npm_installs_from_a_registry(client: Client, site: Path) -> None:
     publish_npm_package(site, "filler", f"exports.text = '{'x' * 2_000_000}'")
     publish_npm_package(site, "counter", "console.log(require('filler').text.length)", "filler")
-    with serving_files(world, site):
-        assert glacis.run(shell(inside, f"""
+    assert client(f"""
 echo '{{}}' >package.json
+export npm_config_cafile=/srv/certificate.pem
 npm install --loglevel error --no-audit --no-update-notifier --registry {INDEX} counter >/dev/null
 node node_modules/counter
-""")) == Result(0, "2000000\n", "")
+""") == Result(0, "2000000\n", "")
 
 
 def test_postgresql_serves_the_world(
