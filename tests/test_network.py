@@ -159,6 +159,62 @@ for family, server in ((AF_INET, "{WORLD_V4}"), (AF_INET6, "{WORLD_V6}"), (AF_IN
                            for own in (CONTAINER_V4, CONTAINER_V6, f"::ffff:{CONTAINER_V4}")), "")
 
 
+ECHO_SOCKETS = """
+def echo_socket(family):
+    return socket(family, SOCK_DGRAM, IPPROTO_ICMP if family == AF_INET else IPPROTO_ICMPV6)
+"""
+
+
+def allow_echo_sockets(network: Network) -> None:
+    assert network.python("open('/proc/sys/net/ipv4/ping_group_range', 'w').write('0 65534')") == Result(0, "", "")
+
+
+@pytest.mark.parametrize("target", [WORLD_V4, WORLD_V6, "127.0.0.1", "::1"])
+def test_echo_requests_are_answered(glacis: Runtime, runc: Runtime, guest: Guest, inside: Network, target: str) -> None:
+    allow_echo_sockets(inside)
+    family, request, reply = ("AF_INET6", 128, 129) if ":" in target else ("AF_INET", 8, 0)
+    program = ECHO_SOCKETS + f"""
+def ping(client, *address):
+    (client.sendto if address else client.send)(struct.pack("!B5xH4s", {request}, 7, b"ping"), *address)
+    data, source = client.recvfrom(99)
+    kind, identifier, sequence, text = struct.unpack("!B3xHH4s", data)
+    print(kind, identifier == client.getsockname()[1], sequence, text, *source[:2])
+
+plain, bound, connected = (echo_socket({family}) for _ in range(3))
+ping(plain, ("{target}", 0))
+bound.bind(("", 5))
+ping(bound, ("{target}", 0))
+connected.connect(("{target}", 9))
+ping(connected)
+print(bound.getsockname()[1], failure(connected.send, bytes(8)), failure(plain.send, bytes([{request}] + [0] * 7)))
+"""
+    expected = Result(0, f"{reply} True 7 b'ping' {target} 0\n" * 3 + "5 EINVAL EDESTADDRREQ\n", "")
+    assert runc.run(guest(program)) == expected
+    assert glacis.run(guest(program)) == expected
+
+
+def test_echo_sockets_need_the_leave_of_host_operator_and_container(
+        glacis: Runtime, guest: Guest, inside: Network) -> None:
+    def opening(*options: str, groups: str = "") -> str:
+        bundle = guest(ECHO_SOCKETS + "print(*{failure(echo_socket, family) for family in (AF_INET, AF_INET6)})")
+        if groups:
+            bundle.config["linux"]["sysctl"] = {"net.ipv4.ping_group_range": groups}
+        return glacis.with_options(*options).run(bundle).stdout.strip()
+
+    assert opening() == "EACCES"
+    allow_echo_sockets(inside)
+    assert opening() == opening(groups="0 0") == "None"
+    assert opening(groups="5 9") == opening("--network=none") == opening(f"--allow={WORLD_V4}") == "EACCES"
+
+
+def test_a_new_namespace_takes_the_ping_groups_of_the_bundle(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle("python3", "-c", PRELUDE + ECHO_SOCKETS + "print(failure(echo_socket, AF_INET))")
+    assert glacis.run(bundle) == Result(0, "EACCES\n", "")
+    bundle.config["linux"]["sysctl"] = {"net.ipv4.ping_group_range": "0 2147483647"}
+    assert glacis.run(bundle) == Result(0, "None\n", "")
+
+
 def test_a_server_is_reached_from_everywhere(glacis: Runtime, guest: Guest, inside: Network, world: Network) -> None:
     server = guest("""
 listener = create_server(("", 80), backlog=1)

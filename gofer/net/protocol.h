@@ -37,6 +37,7 @@ struct net_request {
 	uint32_t operation;
 	int32_t family, type;
 	int32_t number;
+	uint32_t is_echo; /* a new SOCK_DGRAM socket is for ICMP echo, and a port is its identifier */
 	struct net_endpoint local, remote;
 };
 

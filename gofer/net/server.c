@@ -68,7 +68,10 @@ static int make_socket(struct call *call)
 {
 	if (call->request.operation > NET_LISTEN)
 		return -EBADF;
-	call->fd = socket(call->request.family, call->request.type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const struct net_request *request = &call->request;
+	int icmp = request->family == AF_INET ? IPPROTO_ICMP : IPPROTO_ICMPV6;
+	call->fd = socket(request->family, request->type | SOCK_NONBLOCK | SOCK_CLOEXEC,
+	                  request->is_echo ? icmp : 0);
 	call->made_fd = true;
 	return call->fd < 0 ? host_errno() : 0;
 }
@@ -132,7 +135,7 @@ static int serve_directly(struct call *call)
 static int serve_by_policy(const struct net_config *config, struct call *call)
 {
 	call->reply.is_relayed = true;
-	if (call->request.operation != NET_CONNECT || call->fd >= 0)
+	if (call->request.operation != NET_CONNECT || call->request.is_echo || call->fd >= 0)
 		return -EPERM;
 	union host_address remote = host_address_of(AF_INET6, &call->request.remote);
 	call->made_fd = true;
@@ -149,6 +152,8 @@ static int serve(const struct net_config *config, struct call *call)
 	if (request->operation == NET_SHUTDOWN)
 		return (int)host_result(shutdown(call->fd, SHUT_WR));
 	if (!is_ip_family(request->family) || (request->type != SOCK_STREAM && request->type != SOCK_DGRAM))
+		return -EINVAL;
+	if (request->is_echo && request->type != SOCK_DGRAM)
 		return -EINVAL;
 	return config->connect ? serve_by_policy(config, call) : serve_directly(call);
 }

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <linux/netlink.h>
 #include <linux/seccomp.h>
+#include <netinet/in.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -139,8 +140,11 @@ static const struct filter_rule gofer_rules[] = {
 };
 
 static const struct filter_rule network_rules[] = {
-	ALLOW(socket, "TCP and UDP for the Sentry, and netlink to list interfaces", IS(0, AF_INET), IS(2, 0)),
+	ALLOW(socket, "TCP, UDP and ICMP echo for the Sentry, and netlink to list interfaces",
+	      IS(0, AF_INET), IS(2, 0)),
 	ALSO(socket, IS(0, AF_INET6), IS(2, 0)),
+	ALSO(socket, IS(0, AF_INET), IS(2, IPPROTO_ICMP)),
+	ALSO(socket, IS(0, AF_INET6), IS(2, IPPROTO_ICMPV6)),
 	ALSO(socket, IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)),
 	ALLOW(bind, "the guest's bind", ANY),
 	ALLOW(connect, "the guest's connect", ANY),

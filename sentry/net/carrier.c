@@ -37,7 +37,7 @@ static struct outside_call call_about(const struct socket *socket, enum net_oper
 {
 	return (struct outside_call){
 		.request = {operation, socket->kind.family, socket->kind.type,
-	                    .local = to_wire(inet_of(socket)->local)},
+	                    .is_echo = inet_is_echo(socket->kind), .local = to_wire(inet_of(socket)->local)},
 		.fd = carrier_of(socket)->fd,
 	};
 }

@@ -11,6 +11,29 @@
 
 enum { PORT_ATTEMPTS_MAX = 64 };
 
+/* The range is empty unless the container has set it, and then the namespace's own is all that counts. */
+static bool is_in_ping_group(const struct task *task)
+{
+	const int64_t *range = task->container->sysctls->ping_group_range;
+	const struct group_list *groups = task->creds->groups;
+	for (size_t i = 0; i < groups->count; i++)
+		if (range[0] <= groups->ids[i] && groups->ids[i] <= range[1])
+			return true;
+	uint32_t own = task->creds->gid.effective;
+	return range[0] > range[1] || (range[0] <= own && own <= range[1]);
+}
+
+/* Under a policy, or without a network, binding succeeds and leaves no carrier. */
+static int check_host_allows_echo(struct socket *socket)
+{
+	struct ip_endpoint any = inet_of(socket)->local;
+	int error = carrier_bind(socket, &any);
+	if (!error && !carrier_is_open(socket))
+		error = -EACCES;
+	carrier_close(socket);
+	return error;
+}
+
 static int check_protocol(const struct task *task, struct socket_kind kind)
 {
 	if (kind.protocol < 0 || kind.protocol >= IPPROTO_MAX)
@@ -19,9 +42,8 @@ static int check_protocol(const struct task *task, struct socket_kind kind)
 	case SOCK_STREAM:
 		return !kind.protocol || kind.protocol == IPPROTO_TCP ? 0 : -EPROTONOSUPPORT;
 	case SOCK_DGRAM:
-		/* As in a new network namespace, no group may open echo sockets. */
-		if (kind.protocol == (kind.family == AF_INET ? IPPROTO_ICMP : IPPROTO_ICMPV6))
-			return -EACCES;
+		if (inet_is_echo(kind))
+			return is_in_ping_group(task) ? 0 : -EACCES;
 		return !kind.protocol || kind.protocol == IPPROTO_UDP ? 0 : -EPROTONOSUPPORT;
 	case SOCK_RAW:
 		return kind.protocol && !creds_capable(task->creds, CAP_NET_RAW) ? -EPERM : -EPROTONOSUPPORT;
@@ -36,8 +58,9 @@ int inet_create(struct task *task, struct socket_kind kind, struct socket **out)
 	if (error)
 		return error;
 	bool is_tcp = kind.type == SOCK_STREAM;
-	kind.protocol = is_tcp ? IPPROTO_TCP : IPPROTO_UDP;
-	struct socket *socket = socket_allocate(task, is_tcp ? &tcp_ops : &udp_ops, kind);
+	if (!kind.protocol)
+		kind.protocol = is_tcp ? IPPROTO_TCP : IPPROTO_UDP;
+	auto_owned_socket struct socket *socket = socket_allocate(task, is_tcp ? &tcp_ops : &udp_ops, kind);
 	if (!socket)
 		return -ENOBUFS;
 
@@ -45,8 +68,10 @@ int inet_create(struct task *task, struct socket_kind kind, struct socket **out)
 		tcp_init_options(socket);
 	carrier_adopt(socket, -1);
 	inet_disconnect(socket);
-	*out = socket;
-	return 0;
+	error = inet_is_echo(kind) ? check_host_allows_echo(socket) : 0;
+	if (!error)
+		*out = take(socket);
+	return error;
 }
 
 static int read_local_endpoint(const struct socket *socket, const struct socket_address *address,
@@ -101,7 +126,7 @@ int inet_bind(struct socket *socket, struct task *task, const struct socket_addr
 	if (error)
 		return error;
 	if (wanted.port && wanted.port < socket->container->sysctls->ip_unprivileged_port_start &&
-	    !creds_capable(task->creds, CAP_NET_BIND_SERVICE))
+	    !inet_is_echo(socket->kind) && !creds_capable(task->creds, CAP_NET_BIND_SERVICE))
 		return -EACCES;
 	if (self->local.port || self->is_connected)
 		return -EINVAL;

@@ -22,6 +22,12 @@ static inline struct inet_socket *inet_of(const struct socket *socket)
 	return container_of(socket, struct inet_socket, base);
 }
 
+/* An ICMP echo socket is a UDP socket whose port is the identifier. Only the host answers it. */
+static inline bool inet_is_echo(struct socket_kind kind)
+{
+	return kind.protocol == (kind.family == AF_INET ? IPPROTO_ICMP : IPPROTO_ICMPV6);
+}
+
 must_check int inet_create(struct task *task, struct socket_kind kind, struct socket **out);
 
 /* For socket_ops. */

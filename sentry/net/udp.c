@@ -1,4 +1,5 @@
-/* UDP. A datagram that finds no room is dropped, and one that finds no receiver goes outside. */
+/* UDP and ICMP echo. A datagram that finds no room is dropped, and one that finds no receiver goes outside.
+ */
 #include "sentry/container.h"
 #include "sentry/net/datagram.h"
 #include "sentry/net/outside.h"
@@ -105,7 +106,7 @@ static int find_destination(const struct socket *socket, const struct message *m
 		return inet_of(socket)->is_connected ? 0 : -EDESTADDRREQ;
 	}
 	int error = read_remote(socket, message->address, out);
-	return !error && !out->port ? -EINVAL : error;
+	return !error && !out->port && !inet_is_echo(socket->kind) ? -EINVAL : error;
 }
 
 static int address_datagram(struct socket *socket, struct message *message, struct ip_header *header)
@@ -181,8 +182,9 @@ static int uncork(struct socket *socket)
 	if (!packet)
 		return 0;
 	struct ip_endpoint to = packet->ip.destination;
+	bool may_stay_inside = ip_is_loopback(to.address) && !inet_is_echo(socket->kind);
 	struct inet_socket *receiver =
-		ip_is_loopback(to.address) ? port_find_receiver(socket, packet->ip.source, to) : NULL;
+		may_stay_inside ? port_find_receiver(socket, packet->ip.source, to) : NULL;
 	if (!receiver && outside_exists(socket->container->net))
 		return send_outside(socket, packet);
 
@@ -217,7 +219,8 @@ static bool pull_one(struct socket *socket, uint8_t *bytes)
 	if (from.family == socket->kind.family)
 		ignore_result(endpoint_from_address(from.family, &from,
 		                                    &packet->ip.source)); /* the host's is whole */
-	if (self->is_connected && !endpoint_equals(self->remote, packet->ip.source))
+	if (self->is_connected && !inet_is_echo(socket->kind) &&
+	    !endpoint_equals(self->remote, packet->ip.source))
 		packet_free(packet);
 	else
 		deliver(socket, packet);

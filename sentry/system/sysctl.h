@@ -26,7 +26,7 @@ struct sysctls {
 	int64_t unix_max_dgram_qlen;
 	int64_t ip_local_port_range[2];
 	int64_t ip_unprivileged_port_start;
-	int64_t ping_group_range[2]; /* Docker and Podman always set it, but there are no ICMP sockets */
+	int64_t ping_group_range[2]; /* if it is empty, the host alone decides on echo sockets */
 
 	int64_t shmmax, shmall, shmmni, shm_rmid_forced; /* the first two are unsigned */
 	int64_t msgmax, msgmnb, msgmni;

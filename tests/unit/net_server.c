@@ -44,7 +44,7 @@ static int ask(enum net_operation operation, int family, int type, int fd)
 	return ask_raw(&request, sizeof(request), fd);
 }
 
-UNIT_TEST(makes_only_tcp_and_udp_sockets)
+UNIT_TEST(makes_only_tcp_udp_and_echo_sockets)
 {
 	start((struct net_config){0});
 	ck_assert_int_eq(ask(NET_BIND, AF_UNIX, SOCK_STREAM, -1), -EINVAL);
@@ -52,6 +52,8 @@ UNIT_TEST(makes_only_tcp_and_udp_sockets)
 	ck_assert_int_eq(ask(NET_BIND, AF_INET, SOCK_RAW, -1), -EINVAL);
 	ck_assert_int_eq(ask(NET_CONFIGURE, AF_INET, SOCK_STREAM, -1), -EBADF);
 	ck_assert_int_eq(ask(NET_OPERATION_COUNT, AF_INET, SOCK_STREAM, -1), -EINVAL);
+	struct net_request echo = {NET_BIND, AF_INET, SOCK_STREAM, .is_echo = true};
+	ck_assert_int_eq(ask_raw(&echo, sizeof(echo), -1), -EINVAL);
 	ck_assert_int_eq(ask_raw("short", 5, -1), -EINVAL);
 }
 
@@ -103,4 +105,6 @@ UNIT_TEST(under_a_policy_only_the_policy_gives_sockets)
 	ck_assert_int_eq(ask(NET_BIND, AF_INET6, SOCK_DGRAM, -1), -EPERM);
 	ck_assert_int_eq(ask(NET_LISTEN, AF_INET6, SOCK_STREAM, -1), -EPERM);
 	ck_assert_int_eq(ask(NET_CONNECT, AF_INET6, SOCK_STREAM, socket(AF_INET6, SOCK_STREAM, 0)), -EPERM);
+	struct net_request echo = {NET_CONNECT, AF_INET, SOCK_DGRAM, .is_echo = true};
+	ck_assert_int_eq(ask_raw(&echo, sizeof(echo), -1), -EPERM);
 }
