@@ -31,8 +31,7 @@ enum argument_form {
 #define KIND_SIZE size_t, FORM_ULONG, 0
 #define KIND_FLAGS int, FORM_HEX, 0
 #define KIND_UFLAGS unsigned, FORM_HEX, 0
-#define KIND_WORD uint64_t, FORM_HEX64, 0 /* 64 bits of flags, or a value whose meaning depends on another \
-	                                   */
+#define KIND_WORD uint64_t, FORM_HEX64, 0 /* 64 bits of flags, or of any meaning */
 #define KIND_FD int, FORM_FD, 0
 #define KIND_DIRFD int, FORM_DIRFD, 0
 #define KIND_MODE unsigned, FORM_MODE, 0
