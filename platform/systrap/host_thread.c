@@ -48,6 +48,15 @@ void host_thread_place(int cpu)
 	sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
+void host_thread_avoid(uint64_t cpus)
+{
+	cpu_set_t others = usable_cpus;
+	for (unsigned cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (cpus >> cpu % 64 & 1)
+			CPU_CLR(cpu, &others);
+	sched_setaffinity(0, sizeof(others), &others);
+}
+
 void host_thread_prefer_latency(void)
 {
 	struct {

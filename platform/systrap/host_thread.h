@@ -16,6 +16,9 @@ bool host_thread_may_use_cpu(unsigned cpu);
 /* Ties the calling thread to one CPU, or with -1 frees it. Advice: the host may refuse. */
 void host_thread_place(int cpu);
 
+/* Keeps the calling thread off the CPUs whose numbers, modulo 64, are in `cpus`. Advice too. */
+void host_thread_avoid(uint64_t cpus);
+
 /* Asks that this thread, and those that it starts, preempt a guest on waking. Advice: Linux 6.12 heeds it. */
 void host_thread_prefer_latency(void);
 

@@ -24,6 +24,18 @@ struct chore {
 	void (*run)(struct chore *chore);
 };
 
+static inline bool slot_has_posted(struct slot_line *line)
+{
+	return atomic_load_explicit(&line->turn, memory_order_acquire) & TURN_POSTED;
+}
+
+/* Every stub reads these words, so they are written only when they change. */
+static inline void publish_hint(_Atomic uint32_t *hint, uint32_t value)
+{
+	if (atomic_load_explicit(hint, memory_order_relaxed) != value)
+		atomic_store(hint, value);
+}
+
 /* Call it before the Sentry is confined. */
 void workers_prepare(struct bells *shared_bells, struct published *shared_page, bool never_spin);
 
