@@ -26,15 +26,15 @@ root = include_directories('.')
 libraries = [dependency('threads'), dependency('libseccomp'), dependency('yajl'), dependency('libcap')]
 
 sources = []
+subdir('base')
 subdir('platform')
-sources += files(run_command('sh', '-c',
-  'find base platform gofer sentry oci -name "*.[cS]" ! -path "*/stub/*" ! -path oci/main.c | sort', check: true).stdout().split())
+subdir('gofer')
+subdir('sentry')
+subdir('oci')
 
 core = static_library('glacis', sources, include_directories: root, dependencies: libraries)
 core_dependency = declare_dependency(link_with: core, include_directories: root, dependencies: libraries)
 
-if import('fs').exists('oci/main.c')
-  glacis = executable('glacis', 'oci/main.c', dependencies: core_dependency, install: true)
-endif
+glacis = executable('glacis', 'oci/main.c', dependencies: core_dependency, install: true)
 
 subdir('tests')

@@ -1,2 +1,22 @@
 subdir('systrap/stub')
+
 sources += stub_image
+sources += files(
+  'host_file.c',
+  'systrap/clone.c',
+  'systrap/context.c',
+  'systrap/events.c',
+  'systrap/fiber.c',
+  'systrap/filter.c',
+  'systrap/host_thread.c',
+  'systrap/kernel_lock.c',
+  'systrap/notary.c',
+  'systrap/orders.c',
+  'systrap/poller.c',
+  'systrap/space.c',
+  'systrap/start.c',
+  'systrap/usage.c',
+  'systrap/window.c',
+  'systrap/worker.c',
+  'systrap/zygote.c',
+)

@@ -1,0 +1,11 @@
+sources += files(
+  'alloc.c',
+  'buf.c',
+  'coroutine.c',
+  'coroutine_x86_64.S',
+  'hash.c',
+  'host.c',
+  'log.c',
+  'ref.c',
+  'tree.c',
+)

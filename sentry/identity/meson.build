@@ -1,0 +1,6 @@
+sources += files(
+  'capabilities.c',
+  'creds.c',
+  'exec.c',
+  'ids.c',
+)

@@ -1,0 +1,18 @@
+sources += files(
+  'epoll.c',
+  'eventfd.c',
+  'futex.c',
+  'futex_lock.c',
+  'mqueue.c',
+  'mqueue_fs.c',
+  'namespace.c',
+  'pipe.c',
+  'pipe_buffer.c',
+  'pipe_splice.c',
+  'poll.c',
+  'sysv_memory.c',
+  'sysv_object.c',
+  'sysv_queue.c',
+  'sysv_semaphore.c',
+  'sysv_semaphore_calls.c',
+)

@@ -1,0 +1,23 @@
+sources += files(
+  'boot.c',
+  'boot_mounts.c',
+  'boot_process.c',
+  'control.c',
+  'control_console.c',
+  'control_protocol.c',
+)
+
+subdir('fs')
+subdir('identity')
+subdir('ipc')
+subdir('loader')
+subdir('mm')
+subdir('net')
+subdir('signal')
+subdir('syscalls')
+subdir('system')
+subdir('task')
+subdir('time')
+subdir('trace')
+subdir('tty')
+subdir('vfs')

@@ -1,0 +1,12 @@
+sources += files(
+  'actions.c',
+  'core_dump.c',
+  'core_notes.c',
+  'deliver.c',
+  'frame.c',
+  'job_control.c',
+  'queue.c',
+  'receive.c',
+  'send.c',
+  'signalfd.c',
+)

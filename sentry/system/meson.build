@@ -1,0 +1,10 @@
+sources += files(
+  'audit.c',
+  'bpf.c',
+  'hooks.c',
+  'kernel_config.c',
+  'rlimits.c',
+  'scheduling.c',
+  'seccomp.c',
+  'sysctl.c',
+)

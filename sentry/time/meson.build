@@ -1,0 +1,8 @@
+sources += files(
+  'clock.c',
+  'cpu_alarm.c',
+  'guest_clock.c',
+  'guest_timer.c',
+  'process_timers.c',
+  'timerfd.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'arguments.c',
+  'details.c',
+  'shapes.c',
+  'strace.c',
+  'symbols.c',
+)

@@ -1,0 +1,9 @@
+sources += files(
+  'discipline_edit.c',
+  'discipline_input.c',
+  'discipline_output.c',
+  'discipline_settings.c',
+  'ioctl.c',
+  'job_control.c',
+  'terminal.c',
+)
