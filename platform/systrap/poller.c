@@ -9,6 +9,8 @@ enum { POLLED_MAX = 64, SPINS_PER_CLOCK_READING = 64, CLOSE_CALLS_BEFORE_POLLING
 
 /* A poller gives up after this long without a call, and is called in when calls come closer together. */
 #define PATIENCE_NS (100 * NS_PER_US)
+/* With a stub for every core, it takes one from them, which pays only while they do little between calls. */
+#define CROWDED_PATIENCE_NS (25 * NS_PER_US)
 #define BAN_NS (5 * NS_PER_MS)
 
 static struct published *published;
@@ -52,12 +54,17 @@ static bool is_core_spare(const struct list *stubs)
 	return stubs->count < cpu_count || (unsigned)__builtin_popcountll(cpus_in_use(stubs)) < cpu_count;
 }
 
+static int64_t patience_with(const struct list *stubs)
+{
+	return stubs->count < cpu_count ? PATIENCE_NS : CROWDED_PATIENCE_NS;
+}
+
 bool poller_note_rung_call(const struct list *stubs)
 {
 	if (current || !is_core_spare(stubs))
 		return false;
 	int64_t now = sched_now();
-	close_calls = now - last_rung_call < PATIENCE_NS ? close_calls + 1 : 0;
+	close_calls = now - last_rung_call < patience_with(stubs) ? close_calls + 1 : 0;
 	last_rung_call = now;
 	if (close_calls < CLOSE_CALLS_BEFORE_POLLING)
 		return false;
@@ -75,7 +82,7 @@ static bool any_has_posted(struct slot_line *const *lines, size_t count)
 }
 
 /* False when patience has run out. */
-static bool watch_slots(struct slot_line *const *lines, size_t count)
+static bool watch_slots(struct slot_line *const *lines, size_t count, int64_t patience)
 {
 	int64_t deadline = 0;
 	for (unsigned spins = 1; !any_has_posted(lines, count); spins++) {
@@ -86,7 +93,7 @@ static bool watch_slots(struct slot_line *const *lines, size_t count)
 			continue;
 		int64_t now = sched_now();
 		if (!deadline)
-			deadline = now + PATIENCE_NS;
+			deadline = now + patience;
 		else if (now > deadline)
 			return false;
 	}
@@ -123,8 +130,9 @@ bool poller_poll(const struct worker *worker, const struct list *stubs)
 	reading_slots = true;
 	atomic_store_explicit(&alerted, false, memory_order_relaxed);
 	publish_hint(&published->poller, cpu + 1);
+	int64_t patience = patience_with(stubs);
 	kernel_unlock();
-	bool busy = watch_slots(lines, count);
+	bool busy = watch_slots(lines, count, patience);
 	kernel_lock();
 	reading_slots = false;
 	return busy || atomic_load_explicit(&alerted, memory_order_relaxed);
