@@ -98,7 +98,7 @@ static int control_ambient_set(struct task *task, uint64_t command, uint64_t cap
 	return install_copy(task, &changed);
 }
 
-int capabilities_forbid_gain(struct task *task)
+static int forbid_gain(struct task *task)
 {
 	struct creds changed = *task->creds;
 	changed.no_new_privs = true;
@@ -128,8 +128,7 @@ long capabilities_prctl(struct task *task, int option, const uint64_t args[4])
 	case PR_GET_NO_NEW_PRIVS:
 		return args[0] || args[1] || args[2] || args[3] ? -EINVAL : creds->no_new_privs;
 	case PR_SET_NO_NEW_PRIVS:
-		return args[0] != 1 || args[1] || args[2] || args[3] ? -EINVAL
-		                                                     : capabilities_forbid_gain(task);
+		return args[0] != 1 || args[1] || args[2] || args[3] ? -EINVAL : forbid_gain(task);
 	default:
 		return -EINVAL;
 	}

@@ -6,8 +6,5 @@
 /* capset. Only the effective, permitted and inheritable sets of `wanted` count. */
 must_check int capabilities_set(struct task *task, const struct capability_sets *wanted);
 
-/* Sets no_new_privs. */
-must_check int capabilities_forbid_gain(struct task *task);
-
 /* Serves prctl's options on credentials, and gives -EINVAL for any other. */
 long capabilities_prctl(struct task *task, int option, const uint64_t args[4]);

@@ -232,7 +232,10 @@ void futex_clear_and_wake(struct task *task, struct uaddr word)
 {
 	uint32_t zero = 0;
 	/* Linux wakes whether or not the write worked. */
-	ignore_result(guest_write_now(task, word, &zero, sizeof(zero)));
+	if (task->context)
+		ignore_result(guest_write_now(task, word, &zero, sizeof(zero)));
+	else
+		ignore_result(space_write(task->mm->space, word, &zero, sizeof(zero)));
 	struct futex futex;
 	if (futex_locate(task, word, true, &futex) == 0)
 		futex_wake(task, &futex, 1, FUTEX_BITSET_MATCH_ANY);

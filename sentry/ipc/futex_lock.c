@@ -1,6 +1,7 @@
 #include "sentry/ipc/futex_lock.h"
 
 #include "sentry/mm/guest.h"
+#include "sentry/mm/mm.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/task.h"
 
@@ -161,6 +162,25 @@ int futex_requeue_to_lock(struct task *task, const struct futex *condition, cons
 	return done;
 }
 
+/* A task that was killed in vfork has its memory still, but its child has kept the context. */
+static int read_at_exit(struct task *task, struct uaddr from, void *to, size_t size)
+{
+	if (task->context)
+		return guest_read_now(task, from, to, size);
+	return space_read(task->mm->space, from, to, size) == size ? 0 : -EFAULT;
+}
+
+/* Can wait. */
+static int mark_owner_dead(struct task *task, const struct futex *lock, uint32_t word)
+{
+	uint32_t marked = (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED;
+	if (task->context)
+		return swap_word(task, lock, word, marked);
+	/* This can erase a FUTEX_WAITERS set since the read, but then that waiter's FUTEX_WAIT fails. */
+	size_t written = space_write(task->mm->space, lock->address, &marked, sizeof(marked));
+	return written == sizeof(marked) ? 0 : -EFAULT;
+}
+
 /*
  * Marks one entry's futex if the task holds it. `pending` says that the task was in the midst of changing it.
  */
@@ -175,7 +195,7 @@ static int abandon_robust_lock(struct task *task, uint64_t entry, uint64_t futex
 	uint32_t word;
 	unsigned attempts = 0;
 	do {
-		if (guest_read_now(task, lock.address, &word, sizeof(word)))
+		if (read_at_exit(task, lock.address, &word, sizeof(word)))
 			return -EFAULT;
 		/*
 		 * It may have released the lock, or been woken to take it, and now nobody would wake the
@@ -185,7 +205,7 @@ static int abandon_robust_lock(struct task *task, uint64_t entry, uint64_t futex
 			futex_wake(task, &lock, 1, FUTEX_BITSET_MATCH_ANY);
 		if (owner_tid(word) != task->tid)
 			return 0;
-		error = swap_word(task, &lock, word, (word & FUTEX_WAITERS) | FUTEX_OWNER_DIED);
+		error = mark_owner_dead(task, &lock, word);
 	} while (error == -EAGAIN && ++attempts < SWAP_ATTEMPTS_MAX);
 
 	if (!error && !is_pi && (word & FUTEX_WAITERS))
@@ -196,13 +216,13 @@ static int abandon_robust_lock(struct task *task, uint64_t entry, uint64_t futex
 static void abandon_robust_list(struct task *task, struct uaddr head_at)
 {
 	struct abi_robust_list_head head;
-	if (guest_read_now(task, head_at, &head, sizeof(head)))
+	if (read_at_exit(task, head_at, &head, sizeof(head)))
 		return;
 	uint64_t entry = head.first;
 	for (unsigned i = 0; i < ROBUST_ENTRIES_MAX && (entry & ~UINT64_C(1)) != head_at.raw; i++) {
 		/* The next entry is read first, because the lock's next owner may free this one. */
 		uint64_t next;
-		int error = guest_read_now(task, uaddr_at(entry & ~UINT64_C(1)), &next, sizeof(next));
+		int error = read_at_exit(task, uaddr_at(entry & ~UINT64_C(1)), &next, sizeof(next));
 		if (entry != head.pending && abandon_robust_lock(task, entry, head.futex_offset, false))
 			return;
 		if (error)

@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/alloc.h"
-#include "sentry/identity/capabilities.h"
+#include "sentry/identity/creds.h"
 #include "sentry/mm/patch.h"
 #include "sentry/system/bpf.h"
 #include "sentry/task/process.h"
@@ -20,6 +20,9 @@ struct seccomp_filter {
 	unsigned depth;
 	size_t total_cost;
 	bool reads_instruction_pointer; /* this one, or one below it */
+	/* What other threads had before this gave them no_new_privs. A call in progress may be using it. */
+	struct creds **displaced;
+	size_t displaced_count;
 	struct abi_bpf_instruction program[];
 };
 
@@ -34,6 +37,9 @@ void seccomp_filter_put(struct seccomp_filter *filter)
 {
 	while (filter && ref_put(&filter->ref)) {
 		struct seccomp_filter *below = filter->below;
+		for (size_t i = 0; i < filter->displaced_count; i++)
+			creds_put(filter->displaced[i]);
+		alloc_free(filter->displaced);
 		alloc_free(filter);
 		filter = below;
 	}
@@ -71,16 +77,48 @@ static bool only_adds_to(const struct seccomp_filter *filter, const struct task 
 	return filter || thread->system.seccomp_mode == SECCOMP_MODE_DISABLED;
 }
 
+static bool may_gain_privileges(const struct task *thread)
+{
+	return thread->life == TASK_ALIVE && !thread->creds->no_new_privs;
+}
+
+/* Changes all of the threads or none. */
+static int spread_no_new_privs(struct list *threads, struct seccomp_filter *filter)
+{
+	filter->displaced = alloc_array(struct creds *, threads->count);
+	if (!filter->displaced)
+		return -ENOMEM;
+	list_for_each(thread, threads, struct task, thread_link) {
+		if (!may_gain_privileges(thread))
+			continue;
+		struct creds *copy = creds_copy(thread->creds);
+		if (!copy)
+			return -ENOMEM;
+		copy->no_new_privs = true;
+		filter->displaced[filter->displaced_count++] = copy;
+	}
+	struct creds **slot = filter->displaced;
+	list_for_each(thread, threads, struct task, thread_link) {
+		if (!may_gain_privileges(thread))
+			continue;
+		struct creds *former = thread->creds;
+		thread->creds = *slot;
+		*slot++ = former;
+	}
+	return 0;
+}
+
 static int apply_to_all_threads(struct task *task, struct seccomp_filter *filter)
 {
+	/* If another thread's execve has killed this one, the new program's privileges are settled. */
+	if (task_is_interrupted(task))
+		return -ERESTARTNOINTR;
 	struct list *threads = &task->process->threads;
 	list_for_each(thread, threads, struct task, thread_link)
 		if (thread->life == TASK_ALIVE && !only_adds_to(filter, thread))
 			return thread->tid;
-	list_for_each(thread, threads, struct task, thread_link)
-		if (task->creds->no_new_privs && !thread->creds->no_new_privs &&
-		    capabilities_forbid_gain(thread))
-			return -ENOMEM;
+	if (task->creds->no_new_privs && spread_no_new_privs(threads, filter))
+		return -ENOMEM;
 	list_for_each(thread, threads, struct task, thread_link)
 		if (thread->life == TASK_ALIVE)
 			apply_filter(thread, filter);

@@ -1,4 +1,5 @@
 #include "sentry/task/clone.h"
+#include "sentry/identity/creds.h"
 
 #include "sentry/ipc/sysv.h"
 #include "sentry/mm/guest.h"
@@ -79,8 +80,7 @@ static int give_memory(struct task *child, struct task *parent, uint64_t flags, 
 		return error;
 	}
 	child->mm = mm_get(parent->mm);
-	/* A tracer looks at the parent's registers while the child runs. */
-	if (vfork && !parent->tracee)
+	if (vfork && vfork_can_lend(parent))
 		return vfork_prepare_loan(vfork, parent);
 	return context_create(parent->context, &child->context);
 }
@@ -100,6 +100,9 @@ static int equip(struct task *child, struct task *parent, uint64_t flags, struct
 	if (error)
 		return error == -ENOMEM ? error : -EAGAIN;
 
+	/* Another thread's seccomp filter, which the child will get, may have brought no_new_privs. */
+	creds_put(child->creds);
+	child->creds = creds_get(parent->creds);
 	child->files = flags & CLONE_FILES ? fd_table_share(parent->files) : fd_table_copy(parent->files);
 	child->fs = flags & CLONE_FS ? fs_context_get(parent->fs) : fs_context_copy(parent->fs);
 	if (!(flags & CLONE_THREAD))

@@ -96,6 +96,9 @@ static int load_and_replace(struct task *task, const struct load_request *reques
 	int error = loader_load(task, request, &image);
 	if (error)
 		return error;
+	/* Another thread's seccomp filter came with no_new_privs after the loader had granted privileges. */
+	if (task->creds->no_new_privs && !image.creds->no_new_privs)
+		return -ERESTARTNOINTR;
 	if (!end_other_threads(task))
 		return -EAGAIN;
 	error = replace_program(task, &image, request->name);

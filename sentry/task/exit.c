@@ -18,11 +18,9 @@
 
 struct mm *task_leave_mm(struct task *task)
 {
-	if (task->context) {
-		system_task_leave_mm(task);
-		if (!uaddr_is_null(task->clear_child_tid) && task->mm->ref.count > 1)
-			futex_clear_and_wake(task, task->clear_child_tid);
-	}
+	system_task_leave_mm(task);
+	if (!uaddr_is_null(task->clear_child_tid) && task->mm->ref.count > 1)
+		futex_clear_and_wake(task, task->clear_child_tid);
 	task->clear_child_tid = uaddr_at(0);
 	vfork_finish(task);
 	context_release(take(task->context));

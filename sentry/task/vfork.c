@@ -1,5 +1,11 @@
 #include "sentry/task/vfork.h"
 
+bool vfork_can_lend(const struct task *parent)
+{
+	/* A tracer looks at the parent's registers while the child runs, and a loan has to be returned. */
+	return !parent->tracee && !(parent->vfork && parent->vfork->lends_context);
+}
+
 int vfork_prepare_loan(struct vfork *vfork, struct task *parent)
 {
 	vfork->lends_context = true;

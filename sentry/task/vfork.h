@@ -16,6 +16,9 @@ struct vfork {
 	_Alignas(FPU_ALIGNMENT) uint8_t fpu[FPU_STATE_MAX];
 };
 
+/* Whether the task's context can go to a child, who keeps it if the task is killed meanwhile. */
+bool vfork_can_lend(const struct task *parent);
+
 /* Saves the state of the calling task, which is going to lend its context. Can wait. */
 must_check int vfork_prepare_loan(struct vfork *vfork, struct task *parent);
 

@@ -169,6 +169,21 @@ TEST(a_vfork_child_outlives_its_parent)
 	CHECK_EQ(status, W_EXITCODE(8, 0));
 }
 
+static int vfork_a_killer(void *unused)
+{
+	char *other_stack = child_stack + sizeof(child_stack) / 2;
+	return clone(kill_the_parent, other_stack, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+}
+
+TEST(a_vfork_child_is_killed_in_a_vfork_of_its_own)
+{
+	OK(prctl(PR_SET_CHILD_SUBREAPER, 1));
+	CHECK_KILLED(OK(clone(vfork_a_killer, STACK_TOP, CLONE_VM | CLONE_VFORK | SIGCHLD, NULL)), SIGTERM);
+	int status;
+	OK(wait(&status));
+	CHECK_EQ(status, W_EXITCODE(8, 0));
+}
+
 static int spin_until_the_alarm(void *unused)
 {
 	ualarm(2000, 0);

@@ -208,6 +208,35 @@ TEST(a_robust_mutex_survives_its_owner)
 	check_waiter_learns_of_death(shared_mutex(PTHREAD_PRIO_INHERIT));
 }
 
+static int announce_and_sleep(void *pipe_end)
+{
+	OK(write(*(int *)pipe_end, "", 1));
+	return pause();
+}
+
+static void check_death_in_vfork_frees(pthread_mutex_t *mutex)
+{
+	static _Alignas(16) char stack[1 << 16];
+	int ends[2];
+	OK(pipe(ends));
+	pid_t owner = SPAWN({
+		CHECK_EQ(pthread_mutex_lock(mutex), 0);
+		clone(announce_and_sleep, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, &ends[1]);
+	});
+	CHECK_EQ(read(ends[0], &(char){0}, 1), 1);
+	pid_t waiter = SPAWN(CHECK_EQ(pthread_mutex_lock(mutex), EOWNERDEAD));
+	wait_until_asleep(waiter);
+	OK(kill(owner, SIGKILL));
+	CHECK_KILLED(owner, SIGKILL);
+	CHECK_EXITS(waiter, 0);
+}
+
+TEST(a_robust_mutex_survives_an_owner_that_is_killed_in_vfork)
+{
+	check_death_in_vfork_frees(shared_mutex(PTHREAD_PRIO_NONE));
+	check_death_in_vfork_frees(shared_mutex(PTHREAD_PRIO_INHERIT));
+}
+
 enum { CONTENDERS = 4, ROUNDS = 300 };
 
 static int contended_count;

@@ -2,6 +2,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <ucontext.h>
@@ -151,6 +152,44 @@ TEST(tsync_reaches_other_threads)
 	pthread_t thread = start_thread(NULL);
 	CHECK_EQ(filter_getsid(SECCOMP_FILTER_FLAG_TSYNC, SECCOMP_RET_ERRNO | EDOM), 0);
 	CHECK(finish_thread(thread));
+}
+
+PROGRAM(expect_no_new_privs_with_filter)
+{
+	if (getsid(0) < 0)
+		CHECK_EQ(prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0), 1);
+	return 0;
+}
+
+static atomic_bool race_has_begun;
+
+static void *filter_all_threads_after(void *microseconds)
+{
+	while (!race_has_begun)
+		sched_yield();
+	usleep(*(unsigned *)microseconds);
+	CHECK_EQ(filter_getsid(SECCOMP_FILTER_FLAG_TSYNC, SECCOMP_RET_ERRNO | EDOM), 0);
+	return NULL;
+}
+
+static void race_tsync_with_exec(unsigned delay, bool forking)
+{
+	pthread_t thread;
+	CHECK_EQ(pthread_create(&thread, NULL, filter_all_threads_after, &delay), 0);
+	race_has_begun = true;
+	pid_t child = forking ? (pid_t)OK(syscall(SYS_fork)) : 0;
+	if (!child)
+		OK(execl(test_binary(), "expect_no_new_privs_with_filter", NULL));
+	CHECK_EXITS(child, 0);
+}
+
+/* Or else a set-id program could be run under a filter of its caller's choice. */
+TEST(tsync_gives_no_new_privs_to_a_fork_or_exec_under_way)
+{
+	for (unsigned delay = 0; delay < 400; delay += 20) {
+		CHECK_EXITS(SPAWN(race_tsync_with_exec(delay, false)), 0);
+		CHECK_EXITS(SPAWN(race_tsync_with_exec(delay, true)), 0);
+	}
 }
 
 TEST(a_thread_with_its_own_filter_stops_tsync_and_dies_alone)
