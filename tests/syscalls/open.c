@@ -107,6 +107,32 @@ FILE_TEST(a_removed_file_lives_while_it_is_open)
 	CHECK_STR(target, format("%s/file (deleted)", get_current_dir_name()));
 }
 
+static void check_changeable(int fd)
+{
+	struct stat status;
+	OK(fchmod(fd, 0751));
+	OK(futimens(fd, (struct timespec[]){{.tv_sec = 1}, {.tv_sec = 2}}));
+	OK(fstat(fd, &status));
+	CHECK_EQ(status.st_mode & ALLPERMS, 0751);
+	CHECK_EQ(status.st_mtime, 2);
+	CHECK_EQ(status.st_nlink, 0);
+}
+
+FILE_TEST(a_removed_fifo_or_directory_can_be_changed_while_it_is_open)
+{
+	OK(mkfifo("removed", 0600));
+	OK(mkfifo("replaced", 0600));
+	OK(mkdir("directory", 0700));
+	const int held[] = {OK(open("removed", O_RDWR)), OK(open("replaced", O_RDWR)),
+	                    OK(open("directory", O_RDONLY))};
+	write_file("file", "text");
+	OK(unlink("removed"));
+	OK(rename("file", "replaced"));
+	OK(rmdir("directory"));
+	for (size_t i = 0; i < sizeof(held) / sizeof(held[0]); i++)
+		check_changeable(held[i]);
+}
+
 PROGRAM(copy_that_waits)
 {
 	return write(STDOUT_FILENO, "x", 1) == 1 ? pause() : 1;

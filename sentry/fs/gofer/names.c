@@ -73,12 +73,23 @@ int gofer_link(const struct entry *entry)
 	return 0;
 }
 
+/*
+ * What is open needs a handle to be reached once its name is gone. Any other handle is released ahead of the
+ * removal, in the same request, so that the file's space is freed at once. Can wait.
+ */
+static void prepare_to_lose_name(struct gofer_node *node)
+{
+	auto_gofer_handle struct gofer_handle *handle = NULL;
+	if (node->inode.opens)
+		ignore_result(node_hold(node, &handle)); /* the removal does not depend on it */
+	else
+		node_close_unused(node);
+}
+
 int gofer_remove(const struct entry *entry)
 {
 	struct gofer_node *directory = node_of(entry->directory), *node = node_of(entry->inode);
-	/* Its handle is released ahead of the removal, in the same request, so that its space is freed at
-	 * once. */
-	node_close_unused(node);
+	prepare_to_lose_name(node);
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_handle(&call, directory, GOFER_REMOVE);
 	if (result < 0)
@@ -105,7 +116,7 @@ int gofer_rename(const struct entry *from, const struct entry *to, unsigned flag
 {
 	bool replaces = to->inode && !(flags & RENAME_EXCHANGE);
 	if (replaces)
-		node_close_unused(node_of(to->inode));
+		prepare_to_lose_name(node_of(to->inode));
 	auto_gofer_handle struct gofer_handle *destination = NULL;
 	auto_node_call struct node_call call = {0};
 	int result = node_hold(node_of(to->directory), &destination);

@@ -174,6 +174,7 @@ void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, con
 	} else {
 		attributes->links--;
 	}
+	node_keep(node);
 	node_invalidate(node);
 }
 
@@ -187,7 +188,9 @@ void node_adopt_handle(struct gofer_node *node, uint64_t id)
 
 static bool is_pinned(const struct gofer_node *node)
 {
-	return node->is_root || !list_is_empty(&node->open_files);
+	/* An open FIFO is not among `open_files`, and without a name only its handle leads to it. */
+	return node->is_root || !list_is_empty(&node->open_files) ||
+	       (node->inode.opens && !node->inode.attributes.links);
 }
 
 void node_close_unused(struct gofer_node *node)
