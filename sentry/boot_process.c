@@ -102,18 +102,21 @@ static int enter_directory(struct task *privileged, struct task *starter, const 
 }
 
 static int install_streams(struct task *starter, const struct process_spec *spec,
-                           struct process_streams *streams, struct file *slave)
+                           struct process_streams *streams, struct file *slave, struct boot_fault *fault)
 {
-	int error = 0;
-	for (int fd = 0; !error && fd < STANDARD_STREAMS; fd++) {
+	static const char *const names[STANDARD_STREAMS] = {"input", "output", "error"};
+	for (int fd = 0; fd < STANDARD_STREAMS; fd++) {
+		int error = 0;
 		auto_file struct file *file = spec->terminal_streams & 1U << fd ? file_get(slave) : NULL;
 		if (!file)
 			error = host_stream_adopt(starter->container, take_fd(&streams->standard[fd]),
 			                          spec->creds.uid, spec->creds.gid, &file);
 		if (!error)
 			error = fd_table_set(starter->files, fd, file, false);
+		if (error)
+			return boot_fail(fault, error, "cannot pass on standard %s", names[fd]);
 	}
-	return error;
+	return 0;
 }
 
 static int spawn(struct task *privileged, struct task *starter, const struct process_spec *spec,
@@ -150,9 +153,9 @@ int boot_process(struct container *container, const struct process_spec *spec,
 	                               : 0;
 	if (error)
 		return boot_fail(fault, error, "cannot make a terminal in /dev/pts");
-	error = install_streams(starter, spec, streams, slave);
+	error = install_streams(starter, spec, streams, slave, fault);
 	if (error)
-		return boot_fail(fault, error, "cannot pass on the standard streams");
+		return error;
 
 	error = spawn(privileged, starter, spec, &request, &out->process);
 	fault->in_program = error;

@@ -57,7 +57,7 @@ def test_a_home_in_a_system_folder_is_hidden(public_glacis: Path) -> None:
 
 
 @pytest.mark.parametrize("arguments, status, message", [
-    (["absent"], 127, 'cannot run "absent": no such file or directory'),
+    (["absent"], 127, 'cannot run "absent" from the host\'s system folders: no such file or directory'),
     (["/etc/passwd"], 126, 'cannot run "/etc/passwd": permission denied'),
     ([], 125, "usage: glacis do"),
 ])
@@ -65,6 +65,21 @@ def test_a_failure_has_its_own_status(do: tuple[str, ...], arguments: list[str],
     result = run(*do, *arguments)
     assert_one_line(result, message)
     assert result.status == status
+
+
+@pytest.mark.parametrize("prepare, message", [
+    ("exec </", "cannot pass on standard input: is a directory"),
+    ("ulimit -f 1000", "under a limit on file size (ulimit -f)"),
+])
+def test_what_the_caller_passes_down_is_named_as_the_cause(do: tuple[str, ...], prepare: str, message: str) -> None:
+    result = run("sh", "-c", f'{prepare}; exec "$@"', "sh", *do, "true")
+    assert_one_line(result, message)
+    assert result.status == 125
+
+
+def test_a_pipeline_ends_when_its_reader_does(do: tuple[str, ...]) -> None:
+    result = run("bash", "-c", 'set -o pipefail; "$@" | head -1', "bash", *do, "yes")
+    assert result == Result(128 + signal.SIGPIPE, "y\n", "")
 
 
 @pytest.mark.parametrize("flag", ["--network=namespace", "--allow=example.org"])

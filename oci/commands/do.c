@@ -23,7 +23,7 @@ static int run_do(const struct invocation *invocation)
 		return refuse("--network=namespace needs a bundle: `do` has no network");
 	auto_config struct config config = {0};
 	config_for_host_program(&config, invocation->operands, find_terminal_streams());
-	struct stand_in stand_in = {.caller = -1};
+	struct stand_in stand_in = {.caller = -1, .searched = "the host's system folders"};
 	struct sandbox_request request = {
 		.config = &config, .options = command_sandbox_options(invocation), .listener = -1};
 	request.options.no_network = true;

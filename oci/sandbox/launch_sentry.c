@@ -1,6 +1,7 @@
 #include "oci/sandbox/launch.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -68,6 +69,16 @@ static int read_oom_score(int file)
 	return pread(file, text, sizeof(text) - 1, 0) > 0 ? (int)strtol(text, NULL, 10) : 0;
 }
 
+/* The platform shares large sparse files with its stubs, and takes a refused size for a lack of memory. */
+static int fail_platform(int error, const char *step)
+{
+	struct rlimit size;
+	if ((error == -ENOMEM || error == -EFBIG) && getrlimit(RLIMIT_FSIZE, &size) == 0 &&
+	    size.rlim_cur != RLIM_INFINITY)
+		return fail(error, "cannot start a sandbox under a limit on file size (ulimit -f)");
+	return fail(error, CANNOT_CONFINE "%s", step);
+}
+
 /* Every stub inherits the score that the Sentry has meanwhile, so that the host kills a guest first. */
 static int start_platform(struct boot_request *boot, int oom_file)
 {
@@ -76,7 +87,7 @@ static int start_platform(struct boot_request *boot, int oom_file)
 	const char *step = "";
 	int error = boot_prepare(boot, &step);
 	dprintf(oom_file, "%d", score);
-	return error ? fail(error, CANNOT_CONFINE "%s", step) : 0;
+	return error ? fail_platform(error, step) : 0;
 }
 
 static int confine(const struct launch *launch, struct boot_request *boot)

@@ -121,12 +121,13 @@ static void end_by_loss(struct stand_in *stand_in)
 static void end_by_failure(struct stand_in *stand_in, struct control_message *message)
 {
 	int error = message->value < 0 && message->value >= -ERRNO_MAX ? message->value : -EIO;
+	int exit_code = message->type == CONTROL_FAILED ? EXIT_OWN_FAILURE
+	                : error == -ENOENT              ? EXIT_NOT_FOUND
+	                                                : EXIT_CANNOT_EXECUTE;
+	const char *searched = exit_code == EXIT_NOT_FOUND ? stand_in->searched : NULL;
 	if (is_first_failure(&stand_in->sandbox))
-		fail(error, "%s", buf_text(&message->payload));
-	if (message->type == CONTROL_FAILED)
-		end(stand_in, EXIT_OWN_FAILURE);
-	else
-		end(stand_in, error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+		fail(error, "%s%s%s", buf_text(&message->payload), searched ? " from " : "", searched ?: "");
+	end(stand_in, exit_code);
 }
 
 /* Returns whether the Sentry said CONTROL_DONE. */

@@ -17,6 +17,7 @@ struct stand_in {
 	int caller;            /* a socket to the command that forked it, or -1 */
 	bool abandoned;        /* that command has died without letting it go */
 	bool has_own_terminal; /* that of --console-socket */
+	const char *searched; /* where programs come from, for the message about a missing one; may be NULL */
 	bool ended;
 	int exit_code; /* once it has ended */
 };
