@@ -1,11 +1,13 @@
 #include "sentry/task/exec.h"
 
 #include <poll.h>
+#include <sched.h>
 
 #include "sentry/identity/creds.h"
 #include "sentry/signal/actions.h"
 #include "sentry/signal/frame.h"
 #include "sentry/system/audit.h"
+#include "sentry/task/clone.h"
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/ptrace.h"
@@ -64,6 +66,9 @@ static int replace_program(struct task *task, struct image *image, const char *p
 {
 	struct process *process = task->process;
 	int error = fd_table_unshare(task) ?: signal_actions_reset(process);
+	/* The loader cannot tell every other process that could move a privileged program's folders. */
+	if (!error && creds_privilege_changed(task->creds, image->creds))
+		error = task_unshare(task, CLONE_FS);
 	if (error)
 		return error;
 
@@ -75,17 +80,18 @@ static int replace_program(struct task *task, struct image *image, const char *p
 	process->exit_signal = SIGCHLD;
 	become_leader(task);
 
-	/* The loader has judged whether the program may be dumped, and creds_install must not undo that. */
+	/* The loader's verdict holds only once the old program's descriptors are closed, which can wait. */
 	int dumpable = image->mm->dumpable;
 	task_take_image(task, image, path);
 	creds_install(task, take(image->creds));
-	task->mm->dumpable = dumpable;
+	task->mm->dumpable = 0;
 	if (image->secure)
 		task->parent_death_signal = 0;
 	signal_stack_disable(task);
 	task->restart.resume = NULL;
 	system_task_exec(task, image->secure);
 	fd_table_close_on_exec(task->files);
+	task->mm->dumpable = dumpable;
 	return 0;
 }
 

@@ -2,6 +2,8 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/securebits.h>
+#include <pthread.h>
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/fsuid.h>
 #include <sys/prctl.h>
@@ -171,15 +173,20 @@ TEST(only_ambient_capabilities_outlive_a_users_exec)
 	check_after_exec(test_binary(), "1000 1000 1000 1000", kill, false);
 }
 
-FILE_TEST(a_set_uid_program_gains_root_unless_forbidden)
+static void make_set_uid_program(void)
 {
-	uint32_t all = get_caps().permitted;
 	int from = OK(open(test_binary(), O_RDONLY));
 	int to = OK(open("program", O_WRONLY | O_CREAT, 0755));
 	while (OK(sendfile(to, from, NULL, 1 << 30)))
 		continue;
 	OK(fchmod(to, 04755));
 	OK(close(to));
+}
+
+FILE_TEST(a_set_uid_program_gains_root_unless_forbidden)
+{
+	uint32_t all = get_caps().permitted;
+	make_set_uid_program();
 	struct statvfs mount;
 	OK(statvfs(".", &mount));
 	bool ignored = mount.f_flag & ST_NOSUID;
@@ -189,4 +196,41 @@ FILE_TEST(a_set_uid_program_gains_root_unless_forbidden)
 	                 !ignored);
 	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	check_after_exec("./program", "1000 1000 1000 1000", 0, false);
+}
+
+PROGRAM(set_umask_if_root)
+{
+	if (geteuid() == 0)
+		umask(077);
+	return 0;
+}
+
+static void *unshare_and_sleep(void *barrier)
+{
+	OK(unshare(CLONE_FS));
+	pthread_barrier_wait(barrier);
+	pause();
+	return NULL;
+}
+
+/* The second thread makes the number of threads equal that of the tasks which share the folders. */
+static void exec_with_an_unshared_thread(void)
+{
+	pthread_barrier_t barrier;
+	pthread_t thread;
+	CHECK_EQ(pthread_barrier_init(&barrier, NULL, 2), 0);
+	CHECK_EQ(pthread_create(&thread, NULL, unshare_and_sleep, &barrier), 0);
+	pthread_barrier_wait(&barrier);
+	OK(execl("./program", "set_umask_if_root", NULL));
+}
+
+TEST(a_privileged_program_shares_its_folders_with_no_other_process)
+{
+	make_set_uid_program();
+	become_user(TEST_UID, TEST_GID);
+	pid_t child = (pid_t)OK(syscall(SYS_clone, CLONE_FS | SIGCHLD, NULL, NULL, NULL, 0L));
+	if (!child)
+		exec_with_an_unshared_thread();
+	CHECK_EXITS(child, 0);
+	CHECK_EQ(umask(0), 022);
 }
