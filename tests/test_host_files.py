@@ -89,13 +89,16 @@ def test_a_volume_shows_each_outside_change_at_once(
         check("os.readlink('moved/file')", "nowhere")
 
 
-def test_a_file_that_is_being_replaced_always_opens(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+def test_a_file_that_is_being_replaced_is_always_found(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
     bundle = make_bundle()
     (bundle.volume / "file").write_text("text")
     replace = "import os\nwhile True: open('new', 'w').write('text'); os.rename('new', 'file')"
     with conversation(glacis, bundle) as ask, subprocess.Popen(["python3", "-c", replace], cwd=bundle.volume) as host:
         try:
             assert ask("{open('file', mode).read() for mode in ['r', 'r+'] * 1000}") == "{'text'}"
+            for call in ("os.truncate('file', 4)", "os.chmod('file', 0o644)", "os.statvfs('file')",
+                         "os.listxattr('file')"):
+                assert ask(f"len([{call} for _ in range(300)])") == "300", call
         finally:
             host.kill()
 

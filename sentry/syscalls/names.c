@@ -84,13 +84,18 @@ long sys_linkat(struct task *task, int old_dirfd, struct uaddr old_path, int dir
 {
 	if (flags & ~(AT_SYMLINK_FOLLOW | AT_EMPTY_PATH))
 		return -EINVAL;
-	auto_path struct path existing = {0};
 	PATH_BUFFER(text);
-	int error =
-		path_argument_lookup(task, old_dirfd, old_path, lookup_flags_from_follow(flags), &existing);
-	if (!error)
-		error = path_argument_read(task, path, text);
-	return error ? error : vfs_link(task, &existing, (struct path_at){dirfd, text});
+	int error, attempts = 0;
+	do {
+		auto_path struct path existing = {0};
+		error = path_argument_lookup(task, old_dirfd, old_path, lookup_flags_from_follow(flags),
+		                             &existing);
+		if (!error)
+			error = path_argument_read(task, path, text);
+		if (!error)
+			error = vfs_link(task, &existing, (struct path_at){dirfd, text});
+	} while (lookup_should_retry(&error, &attempts));
+	return error;
 }
 
 long sys_link(struct task *task, struct uaddr old_path, struct uaddr path)

@@ -181,7 +181,7 @@ long sys_access(struct task *task, struct uaddr text, int access)
 	return sys_faccessat2(task, AT_FDCWD, text, access, 0);
 }
 
-long sys_readlinkat(struct task *task, int dirfd, struct uaddr address, struct uaddr buffer, int size)
+static int read_link_once(struct task *task, int dirfd, struct uaddr address, struct uaddr buffer, int size)
 {
 	if (size <= 0)
 		return -EINVAL;
@@ -201,7 +201,16 @@ long sys_readlinkat(struct task *task, int dirfd, struct uaddr address, struct u
 	if (error || target.error)
 		return error ? error : -ENAMETOOLONG;
 	size_t length = MIN(target.size, (size_t)size);
-	return guest_write(task, buffer, text, length) ? -EFAULT : (long)length;
+	return guest_write(task, buffer, text, length) ? -EFAULT : (int)length;
+}
+
+long sys_readlinkat(struct task *task, int dirfd, struct uaddr address, struct uaddr buffer, int size)
+{
+	int result, attempts = 0;
+	do
+		result = read_link_once(task, dirfd, address, buffer, size);
+	while (lookup_should_retry(&result, &attempts));
+	return result;
 }
 
 long sys_readlink(struct task *task, struct uaddr text, struct uaddr buffer, int size)

@@ -46,9 +46,13 @@ static int write_statfs(struct task *task, const struct path *path, struct uaddr
 
 long sys_statfs(struct task *task, struct uaddr text, struct uaddr address)
 {
-	auto_path struct path path = {0};
-	int error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path);
-	return error ? error : write_statfs(task, &path, address);
+	int error, attempts = 0;
+	do {
+		auto_path struct path path = {0};
+		error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path)
+		                ?: write_statfs(task, &path, address);
+	} while (lookup_should_retry(&error, &attempts));
+	return error;
 }
 
 long sys_fstatfs(struct task *task, int fd, struct uaddr address)

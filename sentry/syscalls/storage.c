@@ -10,10 +10,8 @@
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/notify.h"
 
-long sys_truncate(struct task *task, struct uaddr text, int64_t size)
+static int truncate_once(struct task *task, struct uaddr text, int64_t size)
 {
-	if (size < 0)
-		return -EINVAL;
 	auto_path struct path path = {0};
 	int error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path);
 	if (error)
@@ -23,6 +21,17 @@ long sys_truncate(struct task *task, struct uaddr text, int64_t size)
 		return inode_is_directory(inode) ? -EISDIR : -EINVAL;
 	error = path_has_flag(&path, MOUNT_READ_ONLY) ? -EROFS : inode_permit(inode, task->creds, W_OK);
 	return error ? error : vfs_truncate(task, &path, NULL, size);
+}
+
+long sys_truncate(struct task *task, struct uaddr text, int64_t size)
+{
+	if (size < 0)
+		return -EINVAL;
+	int error, attempts = 0;
+	do
+		error = truncate_once(task, text, size);
+	while (lookup_should_retry(&error, &attempts));
+	return error;
 }
 
 long sys_ftruncate(struct task *task, int fd, int64_t size)

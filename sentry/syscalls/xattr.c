@@ -48,22 +48,38 @@ static long get_value(struct task *task, struct subject subject, struct uaddr ad
                       size_t size)
 {
 	char name[NAME_LENGTH_MAX + 1];
-	auto_path struct path path = {0};
 	auto_buf struct buf value = buf_growing(XATTR_VALUE_MAX);
-	int error = resolve_named(task, subject, address, name, &path);
-	if (!error)
-		error = vfs_get_xattr(task, &path, name, &value);
+	int error, attempts = 0;
+	do {
+		auto_path struct path path = {0};
+		error = resolve_named(task, subject, address, name, &path)
+		                ?: vfs_get_xattr(task, &path, name, &value);
+	} while (lookup_should_retry(&error, &attempts));
 	return error ? error : write_answer(task, &value, buffer, size);
 }
 
 static long list_names(struct task *task, struct subject subject, struct uaddr buffer, size_t size)
 {
-	auto_path struct path path = {0};
 	auto_buf struct buf names = buf_growing(XATTR_VALUE_MAX);
-	int error = resolve(task, subject, &path);
-	if (!error)
-		error = vfs_list_xattrs(task, &path, &names);
+	int error, attempts = 0;
+	do {
+		auto_path struct path path = {0};
+		error = resolve(task, subject, &path) ?: vfs_list_xattrs(task, &path, &names);
+	} while (lookup_should_retry(&error, &attempts));
 	return error ? error : write_answer(task, &names, buffer, size);
+}
+
+static int store_value(struct task *task, const struct path *path, const char *name, struct uaddr buffer,
+                       size_t size, int flags)
+{
+	if (size > XATTR_VALUE_MAX)
+		return -E2BIG;
+	auto_free void *value = alloc_bytes(MAX(size, 1));
+	if (!value)
+		return -ENOMEM;
+	if (size && guest_read(task, buffer, value, size))
+		return -EFAULT;
+	return vfs_set_xattr(task, path, name, value, size, flags);
 }
 
 static long set_value(struct task *task, struct subject subject, struct uaddr address, struct uaddr buffer,
@@ -72,26 +88,25 @@ static long set_value(struct task *task, struct subject subject, struct uaddr ad
 	if (flags & ~(XATTR_CREATE | XATTR_REPLACE))
 		return -EINVAL;
 	char name[NAME_LENGTH_MAX + 1];
-	auto_path struct path path = {0};
-	int error = resolve_named(task, subject, address, name, &path);
-	if (error)
-		return error;
-	if (size > XATTR_VALUE_MAX)
-		return -E2BIG;
-	auto_free void *value = alloc_bytes(MAX(size, 1));
-	if (!value)
-		return -ENOMEM;
-	if (size && guest_read(task, buffer, value, size))
-		return -EFAULT;
-	return vfs_set_xattr(task, &path, name, value, size, flags);
+	int error, attempts = 0;
+	do {
+		auto_path struct path path = {0};
+		error = resolve_named(task, subject, address, name, &path)
+		                ?: store_value(task, &path, name, buffer, size, flags);
+	} while (lookup_should_retry(&error, &attempts));
+	return error;
 }
 
 static long remove_value(struct task *task, struct subject subject, struct uaddr address)
 {
 	char name[NAME_LENGTH_MAX + 1];
-	auto_path struct path path = {0};
-	int error = resolve_named(task, subject, address, name, &path);
-	return error ? error : vfs_remove_xattr(task, &path, name);
+	int error, attempts = 0;
+	do {
+		auto_path struct path path = {0};
+		error = resolve_named(task, subject, address, name, &path)
+		                ?: vfs_remove_xattr(task, &path, name);
+	} while (lookup_should_retry(&error, &attempts));
+	return error;
 }
 
 long sys_getxattr(struct task *task, struct uaddr path, struct uaddr name, struct uaddr value, size_t size)

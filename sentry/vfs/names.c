@@ -9,12 +9,13 @@
 
 static int make(struct task *task, struct path_at at, struct new_node *node, struct path *out)
 {
-	auto_walk struct walk walk = {0};
-	int error = walk_to_parent(&walk, task, at);
-	if (!error)
-		error = directory_create(&walk, node);
-	if (!error && out)
-		*out = path_take(&walk.at);
+	int error, attempts = 0;
+	do {
+		auto_walk struct walk walk = {0};
+		error = walk_to_parent(&walk, task, at) ?: directory_create(&walk, node);
+		if (!error && out)
+			*out = path_take(&walk.at);
+	} while (lookup_should_retry(&error, &attempts));
 	return error;
 }
 
@@ -146,29 +147,34 @@ static int remove_last_name(struct walk *walk, bool as_directory)
 	return 0;
 }
 
-int vfs_unlink(struct task *task, struct path_at at)
+static int remove_once(struct task *task, struct path_at at, bool as_directory)
 {
 	auto_walk struct walk walk = {0};
 	int error = walk_to_parent(&walk, task, at);
 	if (error)
 		return error;
-	return walk.kind < NAME_NORMAL ? -EISDIR : remove_last_name(&walk, false);
+	if (walk.kind >= NAME_NORMAL)
+		return remove_last_name(&walk, as_directory);
+	if (!as_directory)
+		return -EISDIR;
+	return walk.kind == NAME_NONE ? -EBUSY : walk.kind == NAME_DOT ? -EINVAL : -ENOTEMPTY;
+}
+
+static int remove_name(struct task *task, struct path_at at, bool as_directory)
+{
+	int error, attempts = 0;
+	do
+		error = remove_once(task, at, as_directory);
+	while (lookup_should_retry(&error, &attempts));
+	return error;
+}
+
+int vfs_unlink(struct task *task, struct path_at at)
+{
+	return remove_name(task, at, false);
 }
 
 int vfs_remove_directory(struct task *task, struct path_at at)
 {
-	auto_walk struct walk walk = {0};
-	int error = walk_to_parent(&walk, task, at);
-	if (error)
-		return error;
-	switch (walk.kind) {
-	case NAME_NONE:
-		return -EBUSY;
-	case NAME_DOT:
-		return -EINVAL;
-	case NAME_DOT_DOT:
-		return -ENOTEMPTY;
-	default:
-		return remove_last_name(&walk, true);
-	}
+	return remove_name(task, at, true);
 }

@@ -112,7 +112,7 @@ static int rename_locked(struct walk *from_walk, struct walk *to_walk, unsigned 
 	return error ? error : move(&from, &to, flags);
 }
 
-int vfs_rename(struct task *task, struct path_at from, struct path_at to, unsigned flags)
+static int rename_once(struct task *task, struct path_at from, struct path_at to, unsigned flags)
 {
 	auto_walk struct walk from_walk = {0};
 	auto_walk struct walk to_walk = {0};
@@ -137,4 +137,13 @@ int vfs_rename(struct task *task, struct path_at from, struct path_at to, unsign
 	auto_unlock struct mutex *source_names = mutex_lock(&source->names_lock);
 	auto_unlock struct mutex *target_names = target != source ? mutex_lock(&target->names_lock) : NULL;
 	return rename_locked(&from_walk, &to_walk, flags);
+}
+
+int vfs_rename(struct task *task, struct path_at from, struct path_at to, unsigned flags)
+{
+	int error, attempts = 0;
+	do
+		error = rename_once(task, from, to, flags);
+	while (lookup_should_retry(&error, &attempts));
+	return error;
 }
