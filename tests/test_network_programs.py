@@ -13,7 +13,7 @@ import pytest
 from containers import container_of, run
 from rig import image as images
 from rig.bundle import VOLUME, Bundle
-from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, Network, linked_networks
+from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
 
 Shell = Callable[[Network, str], Bundle]
@@ -186,3 +186,53 @@ psql --no-align --tuples-only --host {CONTAINER_V6} --command 'select inet_serve
 """)
     with container_of(glacis, server) as container, container.start_attached():
         assert runc.run(client) == Result(0, f"processed: 200/200\n100000\n{WORLD_V4}|200\n{CONTAINER_V6}\n", "")
+
+
+def test_nginx_serves_the_world(glacis: Runtime, runc: Runtime, shell: Shell, networks: tuple[Network, Network],
+                                site: Path) -> None:
+    inside, world = networks
+    (site / "noise").write_bytes(os.urandom(4 << 20))
+    (site / "nginx.conf").write_text("""
+pid /tmp/pid; error_log stderr; user root; worker_processes 2; events {}
+http {
+    access_log off; sendfile on; tcp_nopush on;
+    client_body_temp_path /tmp/body; proxy_temp_path /tmp/proxy; fastcgi_temp_path /tmp/fastcgi;
+    uwsgi_temp_path /tmp/uwsgi; scgi_temp_path /tmp/scgi;
+    server {
+        listen 80 reuseport deferred; listen [::]:80; root /srv;
+        location /ends { return 200 "$remote_addr $server_addr\\n"; }
+        location /proxied/ { proxy_pass http://127.0.0.1/; }
+    }
+}
+""")
+    server = shell(inside, "nginx -e stderr -c /srv/nginx.conf; echo ready; exec sleep 600")
+    client = shell(world, f"""
+for path in noise proxied/noise; do curl --silent --show-error http://{CONTAINER_V4}/$path | cmp - /srv/noise; done
+curl --silent --show-error --parallel 'http://{CONTAINER_V4}/ends?[1-200]' 2>/dev/null | uniq -c | xargs
+curl --silent --show-error 'http://[{CONTAINER_V6}]/ends'
+""")
+    for bundle in server, client:
+        bundle.bind("/srv", site)
+    with container_of(glacis, server) as container, container.start_attached():
+        assert runc.run(client) == Result(0, f"200 {WORLD_V4} {CONTAINER_V4}\n{WORLD_V6} {CONTAINER_V6}\n", "")
+
+
+def test_redis_serves_the_world(
+        glacis: Runtime, runc: Runtime, shell: Shell, networks: tuple[Network, Network]) -> None:
+    inside, world = networks
+    server = shell(inside, """
+redis-server --protected-mode no --save '' >log &
+until redis-cli ping >/dev/null 2>&1; do sleep 0.05; done
+echo ready
+wait
+""")
+    client = shell(world, f"""
+redis-benchmark -h {CONTAINER_V4} -c 50 -n 2000 incr hits >/dev/null
+redis-cli -h {CONTAINER_V6} get hits
+seq 500000 >numbers
+redis-cli -h {CONTAINER_V4} -x set numbers <numbers
+redis-cli -h {CONTAINER_V4} get numbers | head -n -1 | cmp - numbers
+redis-cli -h {CONTAINER_V4} client info | grep -o 'addr=[0-9.]*'
+""")
+    with container_of(glacis, server) as container, container.start_attached():
+        assert runc.run(client) == Result(0, f"2000\nOK\naddr={WORLD_V4}\naddr={CONTAINER_V4}\n", "")
