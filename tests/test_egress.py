@@ -12,7 +12,7 @@ import pytest
 
 from containers import assert_one_line, run
 from rig.bundle import Bundle
-from rig.network import WORLD_V4, WORLD_V6, Network, linked_networks
+from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
 
 SECOND_V4 = "198.51.100.9"
@@ -66,7 +66,8 @@ def resolve(query):
     moved = name == b"\\6moving\\4test" and name in asked
     asked.extend([name] * is_v4)
     record = b"\\300\\14" + struct.pack("!HHIH", 1, 1, 0, 4) + inet_aton(SECOND if moved else WORLD)
-    return query[:2] + struct.pack("!5H", 0x8180, 1, is_v4, 0, 0) + query[12:end] + record * is_v4
+    records = [record, record[:-4] + inet_aton(SECOND)][:is_v4 * (1 + name.startswith(b"\\4both"))]
+    return query[:2] + struct.pack("!5H", 0x8180, 1, len(records), 0, 0) + query[12:end] + b"".join(records)
 
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain(CERTIFICATE)
@@ -91,6 +92,9 @@ def outcome(call, *arguments):
         return "cut"
     except OSError as error:
         return errno.errorcode[error.errno]
+
+def query(label, kind=1):
+    return struct.pack("!6HB", 1, 256, 1, 0, 0, 0, len(label)) + label + b"\\4test\\0" + struct.pack("!HH", kind, 1)
 
 def talk(address, port, data=b"hi"):
     connection = create_connection((address, port))
@@ -198,12 +202,70 @@ udp = socket(AF_INET, SOCK_DGRAM)
 udp.connect((WORLD, 7))
 print(outcome(udp.sendto, b"no", (SECOND, 7)), udp.send(b"yes"), udp.recv(9))
 print(outcome(socket(AF_INET, SOCK_DGRAM).sendto, b"no", (WORLD, 9)))
-print(outcome(socket().sendto, b"no", MSG_FASTOPEN, (SECOND, 7)) != 2)
+print(outcome(socket().sendto, b"no", MSG_FASTOPEN, (SECOND, 7)))
+fast = socket()
+print(fast.sendto(b"yes", MSG_FASTOPEN, (WORLD, 7)), fast.recv(9))
 tcp = create_connection((WORLD, 7))
-outcome(tcp.sendto, b"", (SECOND, 7))
-print(tcp.getpeername()[0] == WORLD)
+print(outcome(tcp.sendto, b"no", MSG_FASTOPEN, (SECOND, 7)), tcp.sendto(b"same", (SECOND, 9)), tcp.recv(9))
+dual = socket(AF_INET6, SOCK_DGRAM)
+print(*(outcome(dual.sendto, b"hi", ("::ffff:" + address, 7)) for address in (SECOND, WORLD)), dual.recv(9))
+udp.connect((SECOND, 7))
+print(outcome(udp.send, b"no"))
 """)
-    assert result.stdout == "EACCES 3 b'yes'\nEACCES\nTrue\nTrue\n"
+    assert result.stdout == "EACCES 3 b'yes'\nEACCES\nEACCES\n3 b'yes'\nEISCONN 4 b'same'\nEACCES 2 b'hi'\nEACCES\n"
+
+
+def test_one_udp_socket_hears_each_peer_that_it_sent_to(site: Site) -> None:
+    """musl's resolver asks all its servers from one socket."""
+    result = site.run(f"--allow=a.test --allow={WORLD_V4}:7", """
+udp = socket(AF_INET, SOCK_DGRAM)
+udp.settimeout(10)
+peers = [(WORLD, 53), (SECOND, 53), (WORLD, 7)]
+for peer in peers * 2:
+    udp.sendto(query(b"a"), peer)
+    outcome(udp.sendto, b"no", (SECOND, 7))
+print(sorted(udp.recvfrom(512)[1] for _ in range(6)) == sorted(peers * 2))
+for last in range(100, 200):
+    udp.sendto(query(b"b"), (f"198.51.100.{last}", 53))
+    assert udp.recvfrom(512)[1][0].endswith(str(last))
+""")
+    assert result.stdout == "True\n"
+
+
+def test_a_relayed_socket_knows_its_own_address(site: Site) -> None:
+    """glibc's getaddrinfo aborts unless an IPv6 socket that is connected to IPv4 has a mapped name."""
+    result = site.run("--max-egress=1M", """
+for kind in SOCK_STREAM, SOCK_DGRAM:
+    for family, peer in (AF_INET, WORLD), (AF_INET6, "::ffff:" + WORLD), (AF_INET6, WORLD_V6):
+        client = socket(family, kind)
+        client.connect((peer, 7))
+        print(client.getsockname()[0], client.getsockname()[1] > 0)
+print(outcome(socket(AF_INET, SOCK_DGRAM).connect, ("203.0.113.1", 7)))
+""")
+    names = f"{CONTAINER_V4} True\n::ffff:{CONTAINER_V4} True\n{CONTAINER_V6} True\n"
+    assert result.stdout == names * 2 + "ENETUNREACH\n"
+
+
+def test_what_is_allowed_gives_the_operator_no_line(site: Site) -> None:
+    """getaddrinfo sorts the addresses of a name by connecting a UDP socket to each."""
+    assert site.run("--allow=*.test:80", """
+print(len(getaddrinfo("both.test.", 80, type=SOCK_STREAM)), fetch("both.test.", "both.test"))
+""") == Result(0, "2 hi\n", "")
+
+
+def test_a_query_carries_out_nothing_but_an_allowed_name(site: Site) -> None:
+    """The one query that the cap has room for is the 35 bytes of an A record's."""
+    result = site.run(f"--allow=a.test --dns={WORLD_V4} --max-egress=35", """
+udp = socket(AF_INET, SOCK_DGRAM)
+udp.connect((SECOND, 53))
+udp.send(b"not a query")
+for message in query(b"a", kind=16), query(b"secret"), query(b"a") + b"secret" * 50, query(b"a"):
+    udp.send(message)
+    reply = udp.recv(512)
+    print("code", reply[3] & 15, "answers", reply[7])
+""")
+    assert result.stdout.splitlines() == ["code 0 answers 0", "code 3 answers 0", "code 0 answers 1",
+                                          "code 2 answers 0"]
 
 
 def test_relays_carry_bulk_both_ways_and_are_given_back(site: Site) -> None:
@@ -215,7 +277,7 @@ threading.Thread(target=lambda: (connection.sendall(data), connection.shutdown(S
 print(read_all(connection) == data)
 for _ in range(17000):
     with socket(AF_INET, SOCK_DGRAM) as udp:
-        udp.connect((WORLD, 7))
+        udp.sendto(b"", (WORLD, 7))
 print(talk(WORLD, 7))
 """)
     assert result.stdout == "True\nhi\n"

@@ -23,6 +23,7 @@ enum net_operation {
 	NET_ABORT,     /* makes the last close send a reset */
 	NET_CONFIGURE, /* nothing but the options and the name */
 	NET_LIST,      /* `number` is RTM_GETLINK, RTM_GETADDR or RTM_GETROUTE -> netlink's messages */
+	NET_ROUTE,     /* under a policy: only the address that would send to `remote`. Nothing is sent */
 	NET_OPERATION_COUNT,
 };
 
@@ -47,7 +48,7 @@ struct net_option {
 
 struct net_reply {
 	int32_t result;      /* zero or a negative errno */
-	uint32_t is_relayed; /* the descriptor is a Unix socket that leads to one peer, and has no name */
+	uint32_t is_relayed; /* the descriptor is a Unix socket that leads to one peer; `local` has no port */
 	struct net_endpoint local;
 };
 

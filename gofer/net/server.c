@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "gofer/net/listing.h"
+#include "gofer/net/policy/policy.h"
 #include "gofer/net/protocol.h"
 #include "gofer/protocol.h"
 
@@ -132,14 +133,34 @@ static int serve_directly(struct call *call)
 	return error ? error : report_name(call);
 }
 
+/* Connecting a UDP socket chooses a route and sends nothing. Without one, the reply has the wildcard. */
+static int report_source(struct call *call)
+{
+	int family = IN6_IS_ADDR_V4MAPPED(&call->request.remote.address) ? AF_INET : AF_INET6;
+	struct call probe = {.request = {NET_CONNECT, family, SOCK_DGRAM, .remote = call->request.remote},
+	                     .fd = -1};
+	int error = serve_directly(&probe);
+	if (error && probe.fd >= 0)
+		report_name(&probe);
+	host_close(&probe.fd);
+	call->reply.local.address = probe.reply.local.address;
+	/* A query may go to the configured resolver instead, so its own address needs no route. */
+	return call->request.remote.port == htons(DNS_PORT) ? 0 : error;
+}
+
 static int serve_by_policy(const struct net_config *config, struct call *call)
 {
 	call->reply.is_relayed = true;
+	if (call->request.operation == NET_ROUTE)
+		return report_source(call);
 	if (call->request.operation != NET_CONNECT || call->request.is_echo || call->fd >= 0)
 		return -EPERM;
 	union host_address remote = host_address_of(AF_INET6, &call->request.remote);
 	call->made_fd = true;
-	return config->connect(config->egress, call->request.type, &remote.v6, &call->fd);
+	int error = config->connect(config->egress, call->request.type, &remote.v6, &call->fd);
+	if (!error && call->request.type == SOCK_STREAM)
+		report_source(call);
+	return error;
 }
 
 static int serve(const struct net_config *config, struct call *call)

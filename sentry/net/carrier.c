@@ -100,7 +100,27 @@ int carrier_connect(struct socket *socket, struct ip_endpoint remote, struct ip_
 	carrier_of(socket)->peer = remote;
 	if (!call.reply.is_relayed)
 		*local = from_wire(call.reply.local);
+	else if (ip_is_any(local->address))
+		local->address = from_wire(call.reply.local).address;
 	return carrier_start(socket);
+}
+
+int carrier_open_relay(const struct socket *socket, struct ip_endpoint remote)
+{
+	struct outside_call call = call_about(socket, NET_CONNECT);
+	call.request.remote = to_wire(remote);
+	int error = outside_call(socket->container->net, &call);
+	return error ? error : call.fd;
+}
+
+int carrier_find_source(const struct socket *socket, struct ip_endpoint remote, struct ip_address *source)
+{
+	struct outside_call call = call_about(socket, NET_ROUTE);
+	call.request.remote = to_wire(remote);
+	int error = outside_call(socket->container->net, &call);
+	if (!error && ip_is_any(*source))
+		*source = from_wire(call.reply.local).address;
+	return error;
 }
 
 void carrier_adopt(struct socket *socket, int fd)
@@ -206,22 +226,14 @@ int carrier_accept(struct socket *socket, struct socket_address *from)
 long carrier_send(struct socket *socket, const void *bytes, size_t size, struct socket_address *to)
 {
 	struct carrier *carrier = carrier_of(socket);
-	struct iovec data = {(void *)bytes, size};
-	struct msghdr header = {to ? to->bytes : NULL, to ? to->size : 0, &data, 1, NULL, 0, 0};
-	long count = host_result(sendmsg(carrier->fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL));
+	long count = outside_send(carrier->fd, bytes, size, to);
 	carrier->is_full = count == -EAGAIN || (count >= 0 && (size_t)count < size);
 	return count;
 }
 
 long carrier_receive(struct socket *socket, void *bytes, size_t size, struct socket_address *from)
 {
-	struct iovec data = {bytes, size};
-	struct msghdr header = {
-		from ? from->bytes : NULL, from ? sizeof(from->bytes) : 0, &data, 1, NULL, 0, 0};
-	long count = host_result(recvmsg(carrier_of(socket)->fd, &header, MSG_DONTWAIT));
-	if (from)
-		from->size = header.msg_namelen;
-	return count;
+	return outside_receive(carrier_of(socket)->fd, bytes, size, from);
 }
 
 /* Asking the host also makes sure that it will report when there is room. */

@@ -26,6 +26,14 @@ must_check int carrier_bind(struct socket *socket, struct ip_endpoint *local);
 must_check int carrier_listen(struct socket *socket, int backlog);
 must_check int carrier_connect(struct socket *socket, struct ip_endpoint remote, struct ip_endpoint *local);
 
+/*
+ * For UDP under a policy, which has no carrier. The first returns the descriptor of a relay. The second
+ * replaces a wildcard in *source by the address that the namespace would send from.
+ */
+must_check int carrier_open_relay(const struct socket *socket, struct ip_endpoint remote);
+must_check int carrier_find_source(const struct socket *socket, struct ip_endpoint remote,
+                                   struct ip_address *source);
+
 /* Gives a connection the host socket that it was accepted as. Takes `fd`. */
 void carrier_adopt(struct socket *socket, int fd);
 

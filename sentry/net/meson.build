@@ -26,6 +26,7 @@ sources += files(
   'topology.c',
   'udp.c',
   'udp_control.c',
+  'udp_relay.c',
   'unix.c',
   'unix_name.c',
   'unix_transfer.c',

@@ -34,3 +34,21 @@ int outside_call(struct net_namespace *net, struct outside_call *call)
 		call->fd = take_fd(&made);
 	return call->reply.result;
 }
+
+long outside_send(int fd, const void *bytes, size_t size, struct socket_address *to)
+{
+	struct iovec data = {(void *)bytes, size};
+	struct msghdr header = {to ? to->bytes : NULL, to ? to->size : 0, &data, 1, NULL, 0, 0};
+	return host_result(sendmsg(fd, &header, MSG_DONTWAIT | MSG_NOSIGNAL));
+}
+
+long outside_receive(int fd, void *bytes, size_t size, struct socket_address *from)
+{
+	struct iovec data = {bytes, size};
+	struct msghdr header = {
+		from ? from->bytes : NULL, from ? sizeof(from->bytes) : 0, &data, 1, NULL, 0, 0};
+	long count = host_result(recvmsg(fd, &header, MSG_DONTWAIT));
+	if (from)
+		from->size = header.msg_namelen;
+	return count;
+}

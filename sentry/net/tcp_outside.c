@@ -1,6 +1,7 @@
 /* TCP connections whose other end is outside the sandbox. The host does the protocol, on the carrier. */
 #include "sentry/container.h"
 #include "sentry/net/outside.h"
+#include "sentry/net/port.h"
 #include "sentry/net/tcp.h"
 
 enum { STEP_MAX = 64 << 10 };
@@ -9,6 +10,8 @@ int tcp_connect_outside(struct socket *socket)
 {
 	struct inet_socket *inet = inet_of(socket);
 	int error = carrier_connect(socket, inet->remote, &inet->local);
+	if (!error && socket->container->net->outside.is_relayed && port_bind_any(inet))
+		error = -EADDRNOTAVAIL;
 	tcp_of(socket)->is_outside = !error;
 	return error;
 }

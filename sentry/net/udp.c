@@ -5,6 +5,7 @@
 #include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/net/udp_control.h"
+#include "sentry/net/udp_relay.h"
 
 enum { PAYLOAD_MAX_V4 = 65507, PAYLOAD_MAX_V6 = 65527, USUAL_HOP_LIMIT = 64, PULL_BATCH = 256 };
 
@@ -12,6 +13,7 @@ struct udp_socket {
 	struct inet_socket inet;
 	struct packet_queue refusals; /* the error queue: datagrams that came back */
 	struct packet *corked;        /* what MSG_MORE or UDP_CORK has gathered, with room for the largest */
+	struct udp_relays relays;
 };
 
 static struct udp_socket *udp_of(const struct socket *socket)
@@ -45,15 +47,17 @@ static int ensure_carrier(struct socket *socket)
 	return error ? error : carrier_start(socket);
 }
 
-/* Only a connected carrier learns of refusals, and a relayed one is always connected. */
+/*
+ * Only a connected carrier learns of refusals. A policy is asked at the first send and not here, since
+ * getaddrinfo connects to each address of a name just to learn its source address.
+ */
 static int aim_carrier(struct socket *socket, struct ip_endpoint to, struct ip_address *source)
 {
 	int error = ensure_carrier(socket);
-	bool is_relayed = socket->container->net->outside.is_relayed;
 	if (error || (to.port && endpoint_equals(inet_of(socket)->carrier.peer, to)))
 		return error;
-	if (is_relayed)
-		carrier_close(socket);
+	if (socket->container->net->outside.is_relayed)
+		return carrier_find_source(socket, to, source);
 	struct ip_endpoint local = {*source, 0};
 	error = carrier_connect(socket, to, &local);
 	*source = local.address;
@@ -160,13 +164,42 @@ static void deliver(struct socket *receiver, struct packet *packet)
 	datagram_deliver(receiver, packet);
 }
 
+/* Takes the packet. */
+static void deliver_from_outside(struct socket *socket, struct packet *packet)
+{
+	const struct inet_socket *self = inet_of(socket);
+	if (self->is_connected && !inet_is_echo(socket->kind) &&
+	    !endpoint_equals(self->remote, packet->ip.source))
+		packet_free(packet);
+	else
+		deliver(socket, packet);
+}
+
+static void deliver_relayed(struct socket *socket, struct ip_endpoint from, const void *bytes, size_t size)
+{
+	struct packet *packet = NULL;
+	if (packet_from_bytes(bytes, size, &packet))
+		return;
+	packet->ip = (struct ip_header){from, inet_of(socket)->local, USUAL_HOP_LIMIT, 0};
+	deliver_from_outside(socket, packet);
+}
+
+static int send_relayed(struct socket *socket, const struct packet *packet)
+{
+	struct udp_relays *relays = &udp_of(socket)->relays;
+	relays->socket = socket;
+	relays->arrived = deliver_relayed;
+	return udp_relays_send(relays, packet->ip.destination, packet->bytes, packet_size(packet));
+}
+
 static int send_outside(struct socket *socket, struct packet *packet)
 {
 	const struct inet_socket *self = inet_of(socket);
 	struct ip_endpoint to = packet->ip.destination;
 	int error = ensure_carrier(socket);
-	bool is_aimed = socket->container->net->outside.is_relayed ||
-	                (self->is_connected && endpoint_equals(self->remote, to));
+	if (!error && socket->container->net->outside.is_relayed)
+		return send_relayed(socket, packet);
+	bool is_aimed = self->is_connected && endpoint_equals(self->remote, to);
 	if (!error && is_aimed)
 		error = aim_carrier(socket, to, &packet->ip.source.address);
 	if (error)
@@ -202,11 +235,8 @@ static bool pull_one(struct socket *socket, uint8_t *bytes)
 	const struct inet_socket *self = inet_of(socket);
 	struct socket_address from = {0};
 	long size = carrier_receive(socket, bytes, UINT16_MAX, &from);
-	bool relay_is_gone = !size && (self->carrier.events & POLLHUP);
-	if (relay_is_gone)
-		carrier_close(socket);
 	struct packet *packet = NULL;
-	if (relay_is_gone || size == -EAGAIN || packet_from_bytes(bytes, (size_t)MAX(size, 0), &packet))
+	if (size == -EAGAIN || packet_from_bytes(bytes, (size_t)MAX(size, 0), &packet))
 		return false;
 
 	packet->ip = (struct ip_header){self->carrier.peer, self->local, USUAL_HOP_LIMIT, 0};
@@ -219,11 +249,7 @@ static bool pull_one(struct socket *socket, uint8_t *bytes)
 	if (from.family == socket->kind.family)
 		ignore_result(endpoint_from_address(from.family, &from,
 		                                    &packet->ip.source)); /* the host's is whole */
-	if (self->is_connected && !inet_is_echo(socket->kind) &&
-	    !endpoint_equals(self->remote, packet->ip.source))
-		packet_free(packet);
-	else
-		deliver(socket, packet);
+	deliver_from_outside(socket, packet);
 	return true;
 }
 
@@ -340,6 +366,7 @@ static void udp_close(struct socket *socket)
 {
 	packet_free(udp_of(socket)->corked);
 	packet_queue_clear(&udp_of(socket)->refusals);
+	udp_relays_close(&udp_of(socket)->relays);
 	carrier_close(socket);
 	port_release(inet_of(socket));
 }

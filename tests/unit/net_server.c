@@ -23,7 +23,7 @@ static void start(struct net_config config)
 	channel = ends[0];
 }
 
-/* Returns the reply's result. A failure must bring no descriptor. */
+/* Returns the reply's result. Nothing that is asked here may bring a descriptor. */
 static int ask_raw(const void *bytes, size_t size, int fd)
 {
 	static uint8_t storage[NET_REPLY_MAX];
@@ -32,9 +32,8 @@ static int ask_raw(const void *bytes, size_t size, int fd)
 	int received = -1;
 	ck_assert_int_eq(gofer_message_send(channel, &request, fd, 0), 0);
 	ck_assert_int_eq(gofer_message_receive(channel, &reply, &received), 0);
-	int result = (int)buf_get_u32(&reply);
-	ck_assert(!result || received < 0);
-	return result;
+	ck_assert_int_lt(received, 0);
+	return (int)buf_get_u32(&reply);
 }
 
 static int ask(enum net_operation operation, int family, int type, int fd)
@@ -107,4 +106,5 @@ UNIT_TEST(under_a_policy_only_the_policy_gives_sockets)
 	ck_assert_int_eq(ask(NET_CONNECT, AF_INET6, SOCK_STREAM, socket(AF_INET6, SOCK_STREAM, 0)), -EPERM);
 	struct net_request echo = {NET_CONNECT, AF_INET, SOCK_DGRAM, .is_echo = true};
 	ck_assert_int_eq(ask_raw(&echo, sizeof(echo), -1), -EPERM);
+	ck_assert_int_eq(ask(NET_ROUTE, AF_INET6, SOCK_DGRAM, -1), 0);
 }
