@@ -185,6 +185,14 @@ def test_a_name_rule_needs_the_name_presented(site: Site) -> None:
                          ) == "EACCES hi hi cut cut cut cut cut cut"
 
 
+def test_a_name_rule_holds_for_its_port_and_below_its_wildcard(site: Site) -> None:
+    assert site.outcomes("--allow=*.wild.test:443", "fetch_securely, 'x.y.wild.test.', 'x.y.wild.test'",
+                         "fetch, WORLD, 'x.y.wild.test'", "fetch_securely, WORLD, 'wild.test'",
+                         "fetch_securely, '::ffff:' + WORLD, 'x.y.wild.test'",
+                         "fetch_securely, '::ffff:' + WORLD, 'other.test'",
+                         "socket(AF_INET, SOCK_DGRAM).sendto, b'no', (WORLD, 443)") == "hi EACCES cut hi cut EACCES"
+
+
 def test_each_request_on_a_connection_is_checked(site: Site) -> None:
     program = "c = create_connection(('a.test', 80)); print(*(outcome(ask, c, h + '.test') for h in 'aab'))"
     assert site.run("--allow=a.test", program).stdout == "hi hi cut\n"
@@ -294,6 +302,16 @@ print(upload(3 << 20), outcome(upload, (1 << 20) + 1), outcome(upload, 1))
 """)
     assert result.stdout == f"{3 << 20} cut EACCES\n"
     assert "--max-egress" in result.stderr
+
+
+def test_the_cap_counts_datagrams(site: Site) -> None:
+    """One that does not fit is dropped whole."""
+    assert site.run("--max-egress=5", """
+udp = socket(AF_INET, SOCK_DGRAM)
+for data in b"abc", b"def", b"gh":
+    udp.sendto(data, (WORLD, 7))
+print(udp.recv(9), udp.recv(9), outcome(socket(AF_INET, SOCK_DGRAM).sendto, b"i", (WORLD, 7)))
+""").stdout == "b'abc' b'gh' EACCES\n"
 
 
 def test_the_audit_log_records_each_kind_of_event(site: Site, scratch: Path) -> None:

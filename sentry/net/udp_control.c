@@ -27,7 +27,7 @@ static int choose_source(struct ip_header *header, uint32_t interface, struct ip
 {
 	if (interface > LOOPBACK_INDEX)
 		return -ENODEV;
-	if (ip_is_any(source))
+	if (ip_is_any(source) || ip_equals(source, header->source.address))
 		return 0;
 	if (!ip_is_loopback(source) || ip_is_v4(source) != ip_is_v4(header->destination.address))
 		return -EINVAL;
