@@ -159,6 +159,22 @@ for family, server in ((AF_INET, "{WORLD_V4}"), (AF_INET6, "{WORLD_V6}"), (AF_IN
                            for own in (CONTAINER_V4, CONTAINER_V6, f"::ffff:{CONTAINER_V4}")), "")
 
 
+def test_a_datagram_may_name_the_bound_address_as_its_source(glacis: Runtime, guest: Guest, world: Network) -> None:
+    """DNS and QUIC servers send each reply with the IP_PKTINFO that its request came with."""
+    with world.serving(SERVERS):
+        assert glacis.run(guest(f"""
+IP_PKTINFO = 8
+for family, own, peer, option in ((AF_INET, "{CONTAINER_V4}", "{WORLD_V4}", (SOL_IP, IP_PKTINFO)),
+                                  (AF_INET6, "{CONTAINER_V6}", "{WORLD_V6}", (IPPROTO_IPV6, IPV6_RECVPKTINFO))):
+    udp = socket(family, SOCK_DGRAM)
+    udp.setsockopt(*option, 1)
+    udp.bind((own, 0))
+    udp.sendto(b"request", (peer, 7))
+    _, control, _, source = udp.recvmsg(99, 99)
+    print(len(control), udp.sendmsg([b"reply"], control, 0, source), udp.recv(99))
+""")) == Result(0, "1 5 b'reply'\n" * 2, "")
+
+
 ECHO_SOCKETS = """
 def echo_socket(family):
     return socket(family, SOCK_DGRAM, IPPROTO_ICMP if family == AF_INET else IPPROTO_ICMPV6)
@@ -314,6 +330,25 @@ for connection in connections:
     connection.connect(("{WORLD_V4}", 7))
 print({{connection.recv(1) for connection in connections}})
 """)) == Result(0, "{b'x'}\n", "")
+
+
+def test_relays_last_as_long_as_the_descriptors_of_the_host(glacis: Runtime, guest: Guest, world: Network) -> None:
+    """Each takes two, so 10,000 connections fit only if the host allows over 20,000."""
+    if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16384:
+        pytest.skip("the host allows too few descriptors")
+    least = min(10000, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 2 - 50)
+    with world.serving(PRELUDE + """
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (16384, 16384))
+listener = create_server(("", 7), backlog=4096)
+print("ready")
+held = list(iter(listener.accept, None))
+"""):
+        assert glacis.with_options(f"--allow={WORLD_V4}").run(guest(f"""
+connections = [socket() for _ in range(10000)]
+errors = [failure(connection.connect, ("{WORLD_V4}", 7)) for connection in connections]
+print(set(errors[:{least}]), set(errors) - {{None, "ENFILE"}})
+""")) == Result(0, "{None} set()\n", "")
 
 
 def test_node_serves_the_world_and_git_clones_from_it(
