@@ -18,7 +18,7 @@ hardening = cc.get_supported_arguments(
 if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
   hardening += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
 endif
-add_project_arguments('-D_GNU_SOURCE', '-DGLACIS_VERSION="@0@"'.format(meson.project_version()), warnings, hardening,
+add_project_arguments('-D_GNU_SOURCE', '-DGLACIS_VERSION="@0@"'.format(meson.project_version()), warnings,
   language: 'c')
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', language: 'c')
 
@@ -32,8 +32,9 @@ subdir('gofer')
 subdir('sentry')
 subdir('oci')
 
-core = static_library('glacis', sources, include_directories: root, dependencies: libraries)
-core_dependency = declare_dependency(link_with: core, include_directories: root, dependencies: libraries)
+core = static_library('glacis', sources, c_args: hardening, include_directories: root, dependencies: libraries)
+core_dependency = declare_dependency(link_with: core, compile_args: hardening, include_directories: root,
+  dependencies: libraries)
 
 glacis = executable('glacis', 'oci/main.c', dependencies: core_dependency, install: true)
 

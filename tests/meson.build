@@ -2,7 +2,7 @@ subdir('platform')
 subdir('syscalls')
 subdir('unit')
 
-# These tests pass bad arguments on purpose, which fortified libc would stop before they reach the kernel.
+# These tests pass bad arguments on purpose, which a libc that is fortified by default would stop.
 executable('syscall-tests', syscall_tests,
   c_args: ['-U_FORTIFY_SOURCE', '-O1'],
   include_directories: root,

@@ -80,7 +80,9 @@ static int open_stub_image(void)
 static _Noreturn void exec_zygote(int image, const int files[ZYGOTE_FILES])
 {
 	int moved[ZYGOTE_FILES];
-	struct rlimit stack = {ZYGOTE_STACK_LIMIT, ZYGOTE_STACK_LIMIT};
+	struct rlimit stack = {0};
+	getrlimit(RLIMIT_STACK, &stack);
+	stack.rlim_cur = MIN(stack.rlim_cur, ZYGOTE_STACK_LIMIT);
 	image = fcntl(image, F_DUPFD_CLOEXEC, ZYGOTE_FILES);
 	for (int i = 0; i < ZYGOTE_FILES; i++)
 		moved[i] = fcntl(files[i], F_DUPFD_CLOEXEC, ZYGOTE_FILES);
