@@ -10,6 +10,7 @@ sources += files(
   'net/policy/inspector_http.c',
   'net/policy/lookup.c',
   'net/policy/policy.c',
+  'net/policy/ports.c',
   'net/policy/relay_datagram.c',
   'net/policy/relay_stream.c',
   'net/protocol.c',

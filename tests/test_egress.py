@@ -296,7 +296,7 @@ def test_the_cap_allows_up_to_its_size_and_no_more(site: Site) -> None:
 def upload(size):
     connection = create_connection((WORLD, 9))
     connection.sendall(bytes(size))
-    connection.shutdown(SHUT_WR)
+    outcome(connection.shutdown, SHUT_WR)  # ENOTCONN if the cut comes first
     return read_all(connection).decode() or "cut"
 print(upload(3 << 20), outcome(upload, (1 << 20) + 1), outcome(upload, 1))
 """)

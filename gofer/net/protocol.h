@@ -1,7 +1,8 @@
 /*
  * The messages between the Sentry and the network Gofer, which makes sockets in the container's network
- * namespace. They travel as those of gofer/protocol.h do. The Gofer keeps no state: a request that is about a
- * socket brings its descriptor along. No request blocks.
+ * namespace. They travel as those of gofer/protocol.h do. A request that is about a socket brings its
+ * descriptor along, which for a bound TCP socket under a policy is a handle (policy/ports.h). No request
+ * blocks.
  *
  *   request: struct net_request, then `struct net_option`s up to the end, which are set first
  *   reply:   struct net_reply, then the text of a listing
@@ -24,6 +25,8 @@ enum net_operation {
 	NET_CONFIGURE, /* nothing but the options and the name */
 	NET_LIST,      /* `number` is RTM_GETLINK, RTM_GETADDR or RTM_GETROUTE -> netlink's messages */
 	NET_ROUTE,     /* under a policy: only the address that would send to `remote`. Nothing is sent */
+	NET_ACCEPT,    /* with a handle: sends back a relay for the next connection */
+	NET_RELEASE,   /* with a handle: frees its port */
 	NET_OPERATION_COUNT,
 };
 
@@ -48,8 +51,9 @@ struct net_option {
 
 struct net_reply {
 	int32_t result;      /* zero or a negative errno */
-	uint32_t is_relayed; /* the descriptor is a Unix socket that leads to one peer; `local` has no port */
+	uint32_t is_relayed; /* the descriptor is a Unix socket; after NET_CONNECT, `local` has no port */
 	struct net_endpoint local;
+	struct net_endpoint remote; /* of NET_ACCEPT */
 };
 
 /* Whether the Gofer sets this option. The Sentry keeps the others to itself. */

@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "gofer/net/listing.h"
 #include "gofer/net/policy/policy.h"
+#include "gofer/net/policy/ports.h"
 #include "gofer/net/protocol.h"
 #include "gofer/protocol.h"
 
@@ -148,11 +149,68 @@ static int report_source(struct call *call)
 	return call->request.remote.port == htons(DNS_PORT) ? 0 : error;
 }
 
+static int open_port(struct egress *egress, struct call *call)
+{
+	int error = serve_directly(call);
+	if (error)
+		return error;
+	call->fd = ports_hold(egress, call->fd);
+	return MIN(call->fd, 0);
+}
+
+static int serve_port(int socket, void *context)
+{
+	struct call direct = *(const struct call *)context;
+	direct.fd = socket;
+	return serve_directly(&direct);
+}
+
+static struct net_endpoint to_wire(struct endpoint endpoint)
+{
+	struct net_endpoint wire = {.port = htons(endpoint.port)};
+	memcpy(&wire.address, endpoint.address.bytes, sizeof(wire.address));
+	return wire;
+}
+
+static int accept_at_port(struct egress *egress, struct call *call)
+{
+	struct endpoint local;
+	struct endpoint peer;
+	int relay = ports_accept(egress, call->fd, &local, &peer);
+	if (relay < 0)
+		return relay;
+	host_close(&call->fd);
+	call->fd = relay;
+	call->made_fd = true;
+	call->reply.local = to_wire(local);
+	call->reply.remote = to_wire(peer);
+	return 0;
+}
+
+/* A port's socket is never connected, so it can send only to those who come to it. */
+static int serve_listener(struct egress *egress, struct call *call)
+{
+	switch (call->request.operation) {
+	case NET_BIND:
+	case NET_LISTEN:
+	case NET_CONFIGURE:
+		return call->fd < 0 ? open_port(egress, call) : ports_use(egress, call->fd, serve_port, call);
+	case NET_ACCEPT:
+		return accept_at_port(egress, call);
+	case NET_RELEASE:
+		return ports_release(egress, call->fd);
+	default:
+		return -EPERM;
+	}
+}
+
 static int serve_by_policy(const struct net_config *config, struct call *call)
 {
 	call->reply.is_relayed = true;
 	if (call->request.operation == NET_ROUTE)
 		return report_source(call);
+	if (call->request.operation != NET_CONNECT && call->request.type == SOCK_STREAM)
+		return serve_listener(config->egress, call);
 	if (call->request.operation != NET_CONNECT || call->request.is_echo || call->fd >= 0)
 		return -EPERM;
 	union host_address remote = host_address_of(AF_INET6, &call->request.remote);

@@ -15,7 +15,7 @@ struct net_config {
 
 	/*
 	 * Both NULL, or the policy. It gives the errno of a denial, or a Unix socket whose traffic it relays,
-	 * and never blocks. Under a policy the Sentry gets no socket of any other kind.
+	 * and never blocks. Under a policy the Sentry gets only Unix sockets.
 	 */
 	int (*connect)(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd);
 	struct egress *egress;

@@ -149,6 +149,8 @@ static const struct filter_rule network_rules[] = {
 	ALLOW(bind, "the guest's bind", ANY),
 	ALLOW(connect, "the guest's connect", ANY),
 	ALLOW(listen, "the guest's listen", ANY),
+	ALLOW(accept4, "connections to a guest's listener, under egress control",
+	      IS(3, SOCK_CLOEXEC | SOCK_NONBLOCK)),
 	ALLOW(shutdown, "the guest's half-close", ANY),
 	ALLOW(setsockopt, "the options that it forwards", ANY),
 	ALLOW(getsockopt, "checking a socket of the Sentry's", IS(1, SOL_SOCKET)),

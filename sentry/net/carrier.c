@@ -4,6 +4,8 @@
 #include "sentry/net/inet.h"
 #include "sentry/net/outside.h"
 
+enum { NOTICES_PER_READ = 256 };
+
 static struct carrier *carrier_of(const struct socket *socket)
 {
 	return &inet_of(socket)->carrier;
@@ -59,13 +61,17 @@ static int call_or_open(struct socket *socket, struct outside_call *call)
 	int error = outside_call(socket->container->net, call);
 	call->options = (struct buf){0};
 	carrier_of(socket)->fd = call->fd;
+	if (!error)
+		carrier_of(socket)->is_handle =
+			call->reply.is_relayed && call->request.operation != NET_CONNECT;
 	return error;
 }
 
-/* The first refusal is how the Sentry learns that there is a policy. */
+/* A policy leaves only TCP its ports. The first reply is how the Sentry learns that there is one. */
 static bool may_hold_ports(const struct socket *socket)
 {
-	return outside_exists(socket->container->net) && !socket->container->net->outside.is_relayed;
+	const struct net_namespace *net = socket->container->net;
+	return outside_exists(net) && (!net->outside.is_relayed || socket->kind.type == SOCK_STREAM);
 }
 
 int carrier_bind(struct socket *socket, struct ip_endpoint *local)
@@ -92,6 +98,8 @@ int carrier_listen(struct socket *socket, int backlog)
 
 int carrier_connect(struct socket *socket, struct ip_endpoint remote, struct ip_endpoint *local)
 {
+	if (carrier_of(socket)->is_handle)
+		carrier_close(socket); /* a relay has a port of its own */
 	struct outside_call call = call_about(socket, NET_CONNECT);
 	call.request.remote = to_wire(remote);
 	int error = call_or_open(socket, &call);
@@ -171,7 +179,8 @@ void carrier_pause(struct socket *socket)
 /* The guest's call was checked already, and a connection that has died reports that by itself. */
 static void tell(const struct socket *socket, struct outside_call *call)
 {
-	if (carrier_is_open(socket) && (may_hold_ports(socket) || call->request.operation == NET_SHUTDOWN))
+	bool is_relay = socket->container->net->outside.is_relayed && !carrier_of(socket)->is_handle;
+	if (carrier_is_open(socket) && (!is_relay || call->request.operation == NET_SHUTDOWN))
 		ignore_result(outside_call(socket->container->net, call));
 }
 
@@ -201,6 +210,10 @@ void carrier_abort(struct socket *socket)
 void carrier_close(struct socket *socket)
 {
 	struct carrier *carrier = carrier_of(socket);
+	if (carrier->is_handle) {
+		struct outside_call call = call_about(socket, NET_RELEASE);
+		tell(socket, &call); /* so that the next bind finds the port free */
+	}
 	host_watch_stop(&carrier->watch);
 	waiter_remove(&carrier->resume);
 	host_close(&carrier->fd);
@@ -215,12 +228,30 @@ void carrier_get_name(const struct socket *socket, struct ip_endpoint *local)
 		*local = from_wire(call.reply.local);
 }
 
-int carrier_accept(struct socket *socket, struct socket_address *from)
+static int accept_relayed(struct socket *socket, struct ip_endpoint *local, struct ip_endpoint *remote)
 {
-	from->size = sizeof(from->bytes);
-	struct sockaddr *address = (struct sockaddr *)from->bytes;
-	return (int)host_result(
-		accept4(carrier_of(socket)->fd, address, &from->size, SOCK_CLOEXEC | SOCK_NONBLOCK));
+	/* The notices of arrivals are read only to leave room for the next. */
+	uint8_t notices[NOTICES_PER_READ];
+	ignore_result(carrier_receive(socket, notices, sizeof(notices), NULL));
+	struct outside_call call = call_about(socket, NET_ACCEPT);
+	int error = outside_call(socket->container->net, &call);
+	if (error)
+		return error;
+	*local = from_wire(call.reply.local);
+	*remote = from_wire(call.reply.remote);
+	return call.fd;
+}
+
+int carrier_accept(struct socket *socket, struct ip_endpoint *local, struct ip_endpoint *remote)
+{
+	if (carrier_of(socket)->is_handle)
+		return accept_relayed(socket, local, remote);
+	struct socket_address from = {.size = sizeof(from.bytes)};
+	auto_close int fd = accept4(carrier_of(socket)->fd, (struct sockaddr *)from.bytes, &from.size,
+	                            SOCK_CLOEXEC | SOCK_NONBLOCK);
+	if (fd < 0)
+		return host_errno();
+	return endpoint_from_address(socket->kind.family, &from, remote) ? -ECONNABORTED : take_fd(&fd);
 }
 
 long carrier_send(struct socket *socket, const void *bytes, size_t size, struct socket_address *to)

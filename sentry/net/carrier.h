@@ -14,6 +14,7 @@ struct carrier {
 	struct waiter resume;    /* on the socket's `room`, while that is what stops the pulling */
 	uint32_t events;         /* all that the host has reported */
 	bool is_full;            /* the host took less than it was last offered */
+	bool is_handle;          /* under a policy, for a TCP port whose socket the Gofer holds */
 	struct ip_endpoint peer; /* what it is connected to, if the port is not 0 */
 };
 
@@ -52,8 +53,10 @@ void carrier_close(struct socket *socket);
 /* Where a connection to a wildcard listener arrived. *local stays as it is after a failure. */
 void carrier_get_name(const struct socket *socket, struct ip_endpoint *local);
 
-/* Host calls that return a descriptor, a count or an errno. The last two take NULL as an address. */
-must_check int carrier_accept(struct socket *socket, struct socket_address *from);
+/* Returns a descriptor or an errno. *local is left as it is unless the answer comes at no cost. */
+must_check int carrier_accept(struct socket *socket, struct ip_endpoint *local, struct ip_endpoint *remote);
+
+/* Host calls that return a count or an errno, and take NULL as an address. */
 must_check long carrier_send(struct socket *socket, const void *bytes, size_t size,
                              struct socket_address *to);
 must_check long carrier_receive(struct socket *socket, void *bytes, size_t size, struct socket_address *from);

@@ -20,7 +20,7 @@ struct net_namespace {
 
 	struct {
 		int channel;     /* to the network Gofer, or -1 if there is only loopback */
-		bool is_relayed; /* a policy holds, so that a carrier leads to one peer and none can listen */
+		bool is_relayed; /* a policy holds, so that each carrier is a Unix socket */
 		uint8_t *scratch;
 	} outside;
 

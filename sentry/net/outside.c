@@ -30,7 +30,7 @@ int outside_call(struct net_namespace *net, struct outside_call *call)
 		return call->listing.error;
 
 	net->outside.is_relayed |= call->reply.is_relayed;
-	if (call->fd < 0)
+	if (call->fd < 0 || call->request.operation == NET_ACCEPT)
 		call->fd = take_fd(&made);
 	return call->reply.result;
 }

@@ -43,13 +43,10 @@ long tcp_send_outside(struct socket *socket, struct message *message)
 	return io->done > before ? (long)(io->done - before) : result;
 }
 
-static void offer(struct socket *listener, int fd, const struct socket_address *from)
+static void offer(struct socket *listener, int fd, struct ip_endpoint local, struct ip_endpoint remote)
 {
 	auto_close int accepted = fd;
-	struct ip_endpoint remote;
-	if (endpoint_from_address(listener->kind.family, from, &remote))
-		return;
-	struct socket *connection = tcp_create_served(listener, inet_of(listener)->local, remote);
+	struct socket *connection = tcp_create_served(listener, local, remote);
 	if (!connection)
 		return;
 	carrier_adopt(connection, take_fd(&accepted));
@@ -64,10 +61,11 @@ static void offer(struct socket *listener, int fd, const struct socket_address *
 static void pull_connections(struct socket *listener)
 {
 	while (!socket_backlog_is_full(listener)) {
-		struct socket_address from = {0};
-		int fd = carrier_accept(listener, &from);
+		struct ip_endpoint local = inet_of(listener)->local;
+		struct ip_endpoint remote = {0};
+		int fd = carrier_accept(listener, &local, &remote);
 		if (fd >= 0)
-			offer(listener, fd, &from);
+			offer(listener, fd, local, remote);
 		else if (fd == -EAGAIN)
 			return;
 		else if (fd != -ECONNABORTED)

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "gofer/net/policy/ports.h"
 #include "gofer/net/protocol.h"
 #include "gofer/net/server.h"
 #include "gofer/protocol.h"
@@ -102,9 +103,23 @@ UNIT_TEST(under_a_policy_only_the_policy_gives_sockets)
 	start((struct net_config){.connect = deny});
 	ck_assert_int_eq(ask(NET_CONNECT, AF_INET6, SOCK_STREAM, -1), -EACCES);
 	ck_assert_int_eq(ask(NET_BIND, AF_INET6, SOCK_DGRAM, -1), -EPERM);
-	ck_assert_int_eq(ask(NET_LISTEN, AF_INET6, SOCK_STREAM, -1), -EPERM);
+	ck_assert_int_eq(ask(NET_LISTEN, AF_INET6, SOCK_DGRAM, -1), -EPERM);
+	ck_assert_int_eq(ask(NET_ABORT, AF_INET6, SOCK_STREAM, -1), -EPERM);
 	ck_assert_int_eq(ask(NET_CONNECT, AF_INET6, SOCK_STREAM, socket(AF_INET6, SOCK_STREAM, 0)), -EPERM);
 	struct net_request echo = {NET_CONNECT, AF_INET, SOCK_DGRAM, .is_echo = true};
 	ck_assert_int_eq(ask_raw(&echo, sizeof(echo), -1), -EPERM);
 	ck_assert_int_eq(ask(NET_ROUTE, AF_INET6, SOCK_DGRAM, -1), 0);
+}
+
+UNIT_TEST(a_port_answers_only_to_its_handle)
+{
+	static const struct policy policy = {.capped = true};
+	struct egress *egress = NULL;
+	ck_assert_int_eq(egress_start(&(struct egress_config){&policy, -1, -1}, &egress), 0);
+	int handle = ports_hold(egress, socket(AF_INET6, SOCK_STREAM, 0));
+	ck_assert_int_ge(handle, 0);
+	ck_assert_int_eq(ports_release(egress, socket(AF_UNIX, SOCK_STREAM, 0)), -EPERM);
+	ck_assert_int_eq(ports_release(egress, -1), -EPERM);
+	ck_assert_int_eq(ports_release(egress, handle), 0);
+	ck_assert_int_eq(ports_release(egress, handle), -EPERM);
 }

@@ -144,6 +144,16 @@ union inet_address endpoint_to_socket(struct endpoint endpoint)
 	return address;
 }
 
+struct endpoint endpoint_from_socket(const union inet_address *address)
+{
+	struct endpoint endpoint = {.port = ntohs(address->v4.sin_port)};
+	if (address->any.sa_family == AF_INET)
+		endpoint.address = ip_address_from_v4(&address->v4.sin_addr);
+	else
+		memcpy(endpoint.address.bytes, &address->v6.sin6_addr, sizeof(endpoint.address.bytes));
+	return endpoint;
+}
+
 socklen_t inet_address_size(const union inet_address *address)
 {
 	return address->any.sa_family == AF_INET ? sizeof(address->v4) : sizeof(address->v6);

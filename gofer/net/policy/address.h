@@ -48,6 +48,7 @@ bool ip_network_contains(struct ip_network network, struct ip_address address);
 unsigned ip_address_restriction(struct ip_address address);
 
 union inet_address endpoint_to_socket(struct endpoint endpoint);
+struct endpoint endpoint_from_socket(const union inet_address *address);
 socklen_t inet_address_size(const union inet_address *address);
 
 /* These return `text`. An endpoint is spelled as a rule would have it. */

@@ -1,4 +1,3 @@
-#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -39,9 +38,6 @@ int relay_dial(int type, struct endpoint to)
 	auto_close int fd = socket(address.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0)
 		return host_errno();
-	/* The guest's own writes are what is batched or not, so the relay adds no delay. */
-	if (type == SOCK_STREAM)
-		setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	long error = host_result(connect(fd, &address.any, inet_address_size(&address)));
 	return error && error != -EINPROGRESS ? (int)error : take_fd(&fd);
 }
@@ -161,9 +157,17 @@ int egress_start(const struct egress_config *config, struct egress **out)
 	return 0;
 }
 
+void egress_unlock(struct egress *egress)
+{
+	/* The thread keeps the time for reporting dropped lines, so it must learn that there are some. */
+	if (audit_has_dropped(&egress->gate.audit) && egress->exec_reports.fd >= 0)
+		egress_watch_repeat(egress, &egress->exec_reports);
+	pthread_mutex_unlock(&egress->lock);
+}
+
 static int open_relay(struct egress *egress, int type, struct endpoint to)
 {
-	if (egress->relay_count >= EGRESS_RELAYS_MAX)
+	if (egress_is_full(egress))
 		return -ENOBUFS;
 	if (type == SOCK_STREAM)
 		return relay_stream_open(egress, to);
@@ -176,10 +180,7 @@ int egress_connect(struct egress *egress, int type, const struct sockaddr_in6 *t
 	memcpy(endpoint.address.bytes, &to->sin6_addr, sizeof(endpoint.address.bytes));
 	pthread_mutex_lock(&egress->lock);
 	int result = open_relay(egress, type, endpoint);
-	/* The thread keeps the time for reporting dropped lines, so it must learn that there are some. */
-	if (audit_has_dropped(&egress->gate.audit) && egress->exec_reports.fd >= 0)
-		egress_watch_repeat(egress, &egress->exec_reports);
-	pthread_mutex_unlock(&egress->lock);
+	egress_unlock(egress);
 	if (result >= 0)
 		*fd = result;
 	return MIN(result, 0);

@@ -201,3 +201,14 @@ void gate_note_connection(struct gate *gate, const char *kind, struct endpoint p
 	audit_put_text(&gate->audit, "name", name);
 	audit_end(&gate->audit);
 }
+
+void gate_note_inbound(struct gate *gate, struct endpoint peer, struct endpoint local)
+{
+	if (!audit_begin(&gate->audit, AUDIT_CONNECTION))
+		return;
+	char text[ENDPOINT_TEXT_SIZE];
+	audit_put_text(&gate->audit, "kind", "inbound");
+	audit_put_text(&gate->audit, "peer", endpoint_format(peer, text));
+	audit_put_text(&gate->audit, "local", endpoint_format(local, text));
+	audit_end(&gate->audit);
+}

@@ -51,3 +51,6 @@ size_t gate_allowance(struct gate *gate, struct endpoint to, size_t wanted, size
  * Records a connection that was allowed. `kind` is "tcp", "udp", or "named" once it shows a name.
  */
 void gate_note_connection(struct gate *gate, const char *kind, struct endpoint peer, const char *name);
+
+/* Records a connection to a guest's listener. No rule applies to those. */
+void gate_note_inbound(struct gate *gate, struct endpoint peer, struct endpoint local);

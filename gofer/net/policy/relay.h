@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/list.h"
+#include "base/tree.h"
 #include "gofer/net/policy/egress.h"
 #include "gofer/net/policy/gate.h"
 
@@ -23,6 +24,7 @@ struct egress {
 	int epoll;
 	struct egress_watch exec_reports;
 	size_t relay_count;
+	struct tree ports;
 	struct list lookups; /* oldest first */
 	uint8_t buffer[RELAY_BUFFER_SIZE];
 };
@@ -33,6 +35,14 @@ struct relay {
 	struct egress_watch outer; /* to the network; its fd is -1 in a relay of DNS queries */
 	struct endpoint peer;
 };
+
+static inline bool egress_is_full(const struct egress *egress)
+{
+	return egress->relay_count >= EGRESS_RELAYS_MAX;
+}
+
+/* How any thread but the relays' own gives up the lock. */
+void egress_unlock(struct egress *egress);
 
 must_check int egress_watch_start(struct egress *egress, struct egress_watch *watch);
 void egress_watch_close(struct egress *egress, struct egress_watch *watch);
@@ -57,6 +67,9 @@ long relay_send(int fd, const void *bytes, size_t size);
 /* The two kinds of egress_connect, under the lock. Each returns the Sentry's end. */
 must_check int relay_stream_open(struct egress *egress, struct endpoint to);
 must_check int relay_datagrams_open(struct egress *egress, struct endpoint to);
+
+/* Relays a connection that a listener has accepted, and returns the Sentry's end. Takes `outer`. */
+must_check int relay_stream_adopt(struct egress *egress, int outer, struct endpoint peer);
 
 /* Answers a guest's DNS query with a packet on relay->inner, now or when the resolver has. */
 void lookup_start(struct egress *egress, const struct relay *relay, struct buf query);

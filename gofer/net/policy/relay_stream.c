@@ -2,6 +2,7 @@
  * Relaying TCP. Bytes are only peeked at until the other side has taken them, so a connection needs no buffer
  * here, and the host's own buffers push back on whoever sends too fast.
  */
+#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 
@@ -149,24 +150,39 @@ static void outer_ready(struct egress *egress, struct egress_watch *watch, uint3
 		serve(egress, connection);
 }
 
-int relay_stream_open(struct egress *egress, struct endpoint to)
+/* Takes `outer`, and returns the Sentry's end. */
+static int start(struct egress *egress, int outer, struct endpoint peer, enum passage passage,
+                 bool connecting)
 {
-	enum passage passage = gate_judge_connection(&egress->gate, to);
-	if (passage == PASSAGE_DENIED)
-		return -EACCES;
-	gate_note_connection(&egress->gate, "tcp", to, NULL);
 	auto_free struct connection *connection = alloc_new(struct connection);
-	int outer = connection ? relay_dial(SOCK_STREAM, to) : -ENOBUFS;
-	if (outer < 0)
-		return outer;
-
+	if (!connection) {
+		host_close(&outer);
+		return -ENOBUFS;
+	}
+	/* The guest's own writes are what is batched or not, so the relay adds no delay. */
+	setsockopt(outer, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	connection->relay = (struct relay){
-		.inner.ready = inner_ready, .outer = {.fd = outer, .ready = outer_ready}, .peer = to};
-	connection->connecting = true;
+		.inner.ready = inner_ready, .outer = {.fd = outer, .ready = outer_ready}, .peer = peer};
+	connection->connecting = connecting;
 	connection->admitted = passage == PASSAGE_OPEN;
 	connection->cleared = connection->admitted ? UINT64_MAX : 0;
 	int sentry_end = relay_start(egress, &connection->relay, SOCK_STREAM);
 	if (sentry_end >= 0)
 		connection = NULL; /* it is the thread's now */
 	return sentry_end;
+}
+
+int relay_stream_open(struct egress *egress, struct endpoint to)
+{
+	enum passage passage = gate_judge_connection(&egress->gate, to);
+	if (passage == PASSAGE_DENIED)
+		return -EACCES;
+	gate_note_connection(&egress->gate, "tcp", to, NULL);
+	int outer = relay_dial(SOCK_STREAM, to);
+	return outer < 0 ? outer : start(egress, outer, to, passage, true);
+}
+
+int relay_stream_adopt(struct egress *egress, int outer, struct endpoint peer)
+{
+	return start(egress, outer, peer, PASSAGE_OPEN, false);
 }
