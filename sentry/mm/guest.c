@@ -55,9 +55,13 @@ int guest_write_now(struct task *task, struct uaddr to, const void *from, size_t
  */
 static bool will_take_write(const struct mm *mm, struct uaddr to, size_t size)
 {
-	const struct region *region = mm_region_at(mm, to.raw);
-	return region && size <= region->end - to.raw && (region->protection & PROT_WRITE) &&
-	       !(region->flags & REGION_SHARED);
+	for (uint64_t at = to.raw; at - to.raw < size;) {
+		const struct region *region = mm_region_at(mm, at);
+		if (!region || !(region->protection & PROT_WRITE) || (region->flags & REGION_SHARED))
+			return false;
+		at = region->end;
+	}
+	return size > 0;
 }
 
 size_t guest_write_some(struct task *task, struct uaddr to, const void *from, size_t size)

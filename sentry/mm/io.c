@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/checked.h"
 #include "platform/sched.h"
 #include "sentry/mm/guest.h"
 
@@ -181,9 +182,11 @@ static long drain_once(struct io *io, io_host_call *call, void *argument, void *
 
 static long move(struct io *io, io_host_call *call, void *argument, bool fill)
 {
-	auto_free void *bounce = spare_bounce ? take(spare_bounce) : alloc_bytes(BOUNCE_SIZE);
-	if (!bounce)
+	auto_free void *memory = spare_bounce ? take(spare_bounce) : alloc_bytes(BOUNCE_SIZE + PAGE_BYTES);
+	if (!memory)
 		return -ENOMEM;
+	/* Some processors copy many times more slowly to a few bytes past where a page starts. */
+	void *bounce = (void *)align_up((uintptr_t)memory, PAGE_BYTES);
 	long total = 0;
 	for (bool whole = true; io->left && whole;) {
 		size_t size = MIN(io->left, BOUNCE_SIZE);
@@ -193,7 +196,7 @@ static long move(struct io *io, io_host_call *call, void *argument, bool fill)
 			total += count;
 	}
 	if (!spare_bounce)
-		spare_bounce = take(bounce);
+		spare_bounce = take(memory);
 	return total;
 }
 
