@@ -15,6 +15,21 @@ from rig.runtime import Result, Runtime
 
 Client = subprocess.Popen[bytes]
 
+# The start of a Python program that tests sockets.
+SOCKET_PRELUDE = """
+import errno, os, select, struct, threading
+from socket import *
+
+def failure(call, *arguments):
+    try:
+        call(*arguments)
+    except OSError as error:
+        return errno.errorcode[error.errno]
+
+def read_all(connection):
+    return b"".join(iter(lambda: connection.recv(1 << 20), b""))
+"""
+
 TIMEOUT = 20
 ORDINARY_ID = 54321
 AS_ORDINARY_USER = ("setpriv", f"--reuid={ORDINARY_ID}", f"--regid={ORDINARY_ID}", "--clear-groups")

@@ -12,14 +12,20 @@
 /* Linux keeps this flag for its 32-bit entry points. */
 #define MSG_FROM_COMPAT INT_MIN
 
+/* As on Linux, a bad buffer is reported before a bad descriptor. */
+static int begin_transfer(struct task *task, int fd, struct uaddr bytes, size_t size, struct io *io,
+                          struct file **file)
+{
+	int error = io_init_guest(io, task, bytes, MIN(size, IO_SIZE_MAX));
+	return error ? error : socket_file_find(task, fd, file);
+}
+
 long sys_sendto(struct task *task, int fd, struct uaddr bytes, size_t size, int flags, struct uaddr name,
                 int name_size)
 {
 	auto_io struct io io = {0};
 	auto_file struct file *file = NULL;
-	int error = io_init_guest(&io, task, bytes, MIN(size, IO_SIZE_MAX));
-	if (!error)
-		error = socket_file_find(task, fd, &file);
+	int error = begin_transfer(task, fd, bytes, size, &io, &file);
 	if (error)
 		return error;
 	struct message message = {.io = &io, .flags = flags};
@@ -37,9 +43,7 @@ long sys_recvfrom(struct task *task, int fd, struct uaddr bytes, size_t size, in
 {
 	auto_io struct io io = {0};
 	auto_file struct file *file = NULL;
-	int error = io_init_guest(&io, task, bytes, MIN(size, IO_SIZE_MAX));
-	if (!error)
-		error = socket_file_find(task, fd, &file);
+	int error = begin_transfer(task, fd, bytes, size, &io, &file);
 	if (error)
 		return error;
 	struct message message = {.io = &io, .flags = flags};
