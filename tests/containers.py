@@ -16,7 +16,7 @@ from rig.runtime import Result, Runtime
 Client = subprocess.Popen[bytes]
 
 # The start of a Python program that tests sockets.
-SOCKET_PRELUDE = """
+PRELUDE = """
 import errno, os, select, struct, threading
 from socket import *
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from containers import SOCKET_PRELUDE, Container, container_of
+from containers import PRELUDE, Container, container_of
 from rig.bundle import Bundle
 from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
@@ -40,14 +40,14 @@ def networks(glacis: Runtime) -> Iterator[Networks]:
 def serve(glacis: Runtime, make_bundle: Callable[..., Bundle], networks: Networks) -> Serve:
     @contextmanager
     def serving(flag: str, program: str) -> Iterator[Container]:
-        bundle = networks[0].admit(make_bundle("python3", "-u", "-c", SOCKET_PRELUDE + program))
+        bundle = networks[0].admit(make_bundle("python3", "-u", "-c", PRELUDE + program))
         with container_of(glacis.with_options(flag), bundle) as container, container.start_attached():
             yield container
     return serving
 
 
 def assert_prints(network: Network, program: str, expected: str) -> None:
-    assert network.python(SOCKET_PRELUDE + program) == Result(0, expected + "\n", "")
+    assert network.python(PRELUDE + program) == Result(0, expected + "\n", "")
 
 
 @pytest.mark.parametrize("flag", ["--allow=a.test", "--max-egress=1M", "--audit-log={}/audit"])
@@ -68,7 +68,7 @@ print({{names_are_true(address, port) for address in ("{CONTAINER_V4}", "{CONTAI
 
 def test_a_closed_port_is_free_at_once_and_a_taken_one_is_not(serve: Serve, networks: Networks) -> None:
     inside, world = networks
-    with inside.serving(SOCKET_PRELUDE + "held = create_server(('', 7)); print('ready'); input()"):
+    with inside.serving(PRELUDE + "held = create_server(('', 7)); print('ready'); input()"):
         with serve(f"--allow={WORLD_V4}:7", """
 assert failure(socket().bind, ("", 7)) == "EADDRINUSE"
 for _ in range(500):
@@ -91,7 +91,7 @@ print(*(read_all(create_connection(("{CONTAINER_V4}", 80))) for _ in range(2)),
 def test_a_bound_socket_connects_only_where_it_is_allowed(
         glacis: Runtime, make_bundle: Callable[..., Bundle], networks: Networks) -> None:
     inside, world = networks
-    bundle = inside.admit(make_bundle("python3", "-c", SOCKET_PRELUDE + f"""
+    bundle = inside.admit(make_bundle("python3", "-c", PRELUDE + f"""
 for port in 7, 8:
     client = socket()
     client.bind(("", 0))
@@ -101,7 +101,7 @@ listener.listen()
 create_connection(("127.0.0.1", listener.getsockname()[1])).send(b"inside")
 print(listener.accept()[0].recv(9))
 """))
-    with world.serving(SOCKET_PRELUDE + "held = create_server(('', 7)), create_server(('', 8)); print('ready'); input()"):
+    with world.serving(PRELUDE + "held = create_server(('', 7)), create_server(('', 8)); print('ready'); input()"):
         assert glacis.with_options(f"--allow={WORLD_V4}:7").run(bundle).stdout == "None\nEACCES\nb'inside'\n"
 
 
@@ -147,7 +147,7 @@ print("ready")
 connection = listener.accept()[0]
 connection.send(b"x")
 listener.accept()
-""") as container, networks[1].serving(SOCKET_PRELUDE + f"""
+""") as container, networks[1].serving(PRELUDE + f"""
 client = create_connection(("{CONTAINER_V4}", 80))
 assert client.recv(1)
 print("ready")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pytest
 
-from containers import SOCKET_PRELUDE, assert_one_line, container_of, read_line
+from containers import PRELUDE, assert_one_line, container_of, read_line
 from rig.bundle import Bundle
 from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
@@ -12,7 +12,7 @@ from rig.runtime import Result, Runtime
 Guest = Callable[[str], Bundle]
 
 # Port 7 echoes over TCP and UDP, 8 resets, and 9 says how its connection ended.
-SERVERS = SOCKET_PRELUDE + """
+SERVERS = PRELUDE + """
 def serve(port, handle):
     listener = create_server(("", port), family=AF_INET6, dualstack_ipv6=True, backlog=4096)
     def accept_all():
@@ -57,7 +57,7 @@ def world(networks: tuple[Network, Network]) -> Network:
 
 @pytest.fixture
 def guest(inside: Network, make_bundle: Callable[..., Bundle]) -> Guest:
-    return lambda program: inside.admit(make_bundle("python3", "-u", "-c", SOCKET_PRELUDE + program))
+    return lambda program: inside.admit(make_bundle("python3", "-u", "-c", PRELUDE + program))
 
 
 @pytest.mark.parametrize("own, server", [(CONTAINER_V4, WORLD_V4), (CONTAINER_V6, WORLD_V6)])
@@ -211,7 +211,7 @@ def test_echo_sockets_need_the_leave_of_host_operator_and_container(
 
 def test_a_new_namespace_takes_the_ping_groups_of_the_bundle(
         glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
-    bundle = make_bundle("python3", "-c", SOCKET_PRELUDE + ECHO_SOCKETS + "print(failure(echo_socket, AF_INET))")
+    bundle = make_bundle("python3", "-c", PRELUDE + ECHO_SOCKETS + "print(failure(echo_socket, AF_INET))")
     assert glacis.run(bundle) == Result(0, "EACCES\n", "")
     bundle.config["linux"]["sysctl"] = {"net.ipv4.ping_group_range": "0 2147483647"}
     assert glacis.run(bundle) == Result(0, "None\n", "")
@@ -232,7 +232,7 @@ while True:
 """)
     with container_of(glacis, server) as container, container.start_attached():
         for network, source, target in ((world, WORLD_V4, CONTAINER_V4), (inside, "127.0.0.1", "127.0.0.1")):
-            assert network.python(SOCKET_PRELUDE + f"""
+            assert network.python(PRELUDE + f"""
 client = socket(type=SOCK_DGRAM)
 client.sendto(b"question", ("{target}", 53))
 print(client.recv(99), {{read_all(create_connection(("{target}", 80))).decode() for _ in range(20)}})
@@ -292,7 +292,7 @@ def test_a_guest_sees_the_interfaces_that_it_would_under_runc(
     inside.configure(f"route add default via {WORLD_V4}")
     ioctls = "import fcntl; IOCTLS = 0x8913, 0x8915, 0x891b, 0x8921, 0x8927, 0x8933  # SIOCGIFFLAGS and its kin"
     node = "console.log(require('os').networkInterfaces())"
-    for argv in (("python3", "-c", SOCKET_PRELUDE + ioctls + DESCRIBE), ("node", "-e", node)):
+    for argv in (("python3", "-c", PRELUDE + ioctls + DESCRIBE), ("node", "-e", node)):
         bundle = make_bundle(*argv) if own_namespace else inside.admit(make_bundle(*argv))
         expected = runc.run(bundle)
         assert (expected.status, expected.stderr) == (0, "")
@@ -302,7 +302,7 @@ def test_a_guest_sees_the_interfaces_that_it_would_under_runc(
 def test_ten_thousand_connections_stay_open(glacis: Runtime, guest: Guest, world: Network) -> None:
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16384:
         pytest.skip("the host allows too few descriptors")
-    with world.serving(SOCKET_PRELUDE + """
+    with world.serving(PRELUDE + """
 import resource
 resource.setrlimit(resource.RLIMIT_NOFILE, (16384, 16384))
 listener = create_server(("", 7), backlog=4096)
@@ -323,7 +323,7 @@ def test_relays_last_as_long_as_the_descriptors_of_the_host(glacis: Runtime, gue
     if resource.getrlimit(resource.RLIMIT_NOFILE)[1] < 16384:
         pytest.skip("the host allows too few descriptors")
     least = min(10000, resource.getrlimit(resource.RLIMIT_NOFILE)[1] // 2 - 50)
-    with world.serving(SOCKET_PRELUDE + """
+    with world.serving(PRELUDE + """
 import resource
 resource.setrlimit(resource.RLIMIT_NOFILE, (16384, 16384))
 listener = create_server(("", 7), backlog=4096)
