@@ -60,8 +60,9 @@ OPERATIONS = {
     "files": ("up \"echo out >/out; $WAIT\"; echo in >in; docker cp in $NAME:/in; docker exec $NAME cat /in; "
               "docker cp $NAME:/out copy; cat copy; docker diff $NAME | sort; "
               "docker run --rm $(docker commit $NAME) cat /out", "in out A /in A /out out"),
+    # Newer clients warn that the classic builder is deprecated. A failed build still fails the run.
     "build": ("printf 'FROM image\\nRUN mkdir /a && echo built >/a/b' >Dockerfile; "
-              "$R $(DOCKER_BUILDKIT=0 docker build -q .) cat /a/b", "built"),
+              "$R $(DOCKER_BUILDKIT=0 docker build -q . 2>/dev/null) cat /a/b", "built"),
     "health": ("up \"$WAIT\" --health-cmd true --health-interval 100ms; "
                "until [ $(show {{.State.Health.Status}}) = healthy ]; do sleep 0.05; done; echo healthy", "healthy"),
 }
