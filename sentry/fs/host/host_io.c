@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/bytes.h"
+#include "platform/uaddr.h"
 #include "sentry/abi/restart.h"
 #include "sentry/task/wait_queue.h"
 #include "sentry/time/clock.h"
@@ -14,7 +15,11 @@
 #define SEAL_PATIENCE (2 * NS_PER_SECOND)
 #define SEAL_PAUSE (2 * NS_PER_MS)
 
-enum { COPY_CHUNK = 256 << 10, PUNCHED_PAGE = 4096 };
+enum { COPY_CHUNK = 256 << 10 };
+
+struct extent {
+	int64_t start, end;
+};
 
 int host_io_attributes(int fd, struct attributes *attributes)
 {
@@ -103,16 +108,26 @@ static int copy_range(int from, int to, int64_t offset, int64_t end, void *chunk
 	return 0;
 }
 
+/* Moves on to the next run of data. -ENXIO after the last. */
+static int extent_advance(int fd, struct extent *extent)
+{
+	int64_t start = host_io_seek(fd, extent->end, SEEK_DATA);
+	int64_t end = start < 0 ? start : host_io_seek(fd, start, SEEK_HOLE);
+	if (end <= start)
+		return end < 0 ? (int)end : -EIO;
+	*extent = (struct extent){start, end};
+	return 0;
+}
+
 int host_io_copy(int from, int to, int64_t size)
 {
 	auto_free void *chunk = alloc_bytes(COPY_CHUNK);
 	int result = chunk ? 0 : -ENOMEM;
-	for (int64_t end = 0; result == 0 && end < size;) {
-		int64_t start = host_io_seek(from, end, SEEK_DATA);
-		end = start < 0 ? start : host_io_seek(from, start, SEEK_HOLE);
-		if (end <= start)
-			return end == -ENXIO ? 0 : end < 0 ? (int)end : -EIO;
-		result = copy_range(from, to, start, MIN(end, size), chunk);
+	for (struct extent data = {0}; result == 0 && data.end < size;) {
+		result = extent_advance(from, &data);
+		if (result == -ENXIO)
+			return 0;
+		result = result ?: copy_range(from, to, data.start, MIN(data.end, size), chunk);
 	}
 	return result;
 }
@@ -120,24 +135,22 @@ int host_io_copy(int from, int to, int64_t size)
 /* The buffer is on the stack, since the host may have no page to spare. */
 static int64_t end_of_zeroes(int fd, int64_t offset, int64_t end)
 {
-	uint8_t page[PUNCHED_PAGE];
+	uint8_t page[PAGE_BYTES];
 	while (offset < end && pread(fd, page, sizeof(page), offset) == sizeof(page) &&
 	       bytes_are_zero(page, sizeof(page)))
-		offset += PUNCHED_PAGE;
+		offset += (int64_t)sizeof(page);
 	return offset;
 }
 
 void host_io_punch_zeroes(int fd)
 {
-	for (int64_t at = 0, end; (at = host_io_seek(fd, at, SEEK_DATA)) >= 0; at = end) {
-		end = host_io_seek(fd, at, SEEK_HOLE);
-		if (end <= at)
-			return;
-		while (end - at >= PUNCHED_PAGE) {
-			int64_t size = end_of_zeroes(fd, at, end) - at;
+	const int64_t page = PAGE_BYTES;
+	for (struct extent data = {0}; extent_advance(fd, &data) == 0;) {
+		for (int64_t at = data.start; data.end - at >= page;) {
+			int64_t size = end_of_zeroes(fd, at, data.end) - at;
 			if (size && fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, size) < 0)
 				return;
-			at += MAX(size, PUNCHED_PAGE);
+			at += MAX(size, page);
 		}
 	}
 }
