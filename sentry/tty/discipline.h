@@ -15,6 +15,8 @@
 struct loader;
 struct saver;
 
+#define CONTROL(letter) ((letter)&0x1f)
+
 enum {
 	DISCIPLINE_INPUT_SIZE = 4096,
 	CHARACTER_DISABLED = 0, /* in termios, no key; at the end of a line of input, the end-of-file key */

@@ -1,8 +1,6 @@
 /* A terminal's settings: those that it starts with, and what follows from a change. */
 #include "sentry/tty/discipline_parts.h"
 
-#define CONTROL(letter) ((letter)&0x1f)
-
 enum { DEFAULT_SPEED = 38400 };
 
 void discipline_reset_settings(struct discipline *discipline)

@@ -172,6 +172,17 @@ static int flush(const struct request *request)
 	return 0;
 }
 
+/* The settings are the slave's, and the master keeps the usual keys. An end that a call stopped sends none. */
+static void send_flow_character(const struct request *request, bool starts)
+{
+	struct discipline *discipline = request->discipline;
+	const uint8_t *keys = discipline->settings.modes.characters;
+	if (request->opened->is_master && !discipline->keyboard_stopped)
+		discipline_type_key(discipline, starts ? CONTROL('Q') : CONTROL('S'));
+	else if (!request->opened->is_master && discipline->flow != FLOW_STOPPED_BY_CALL)
+		discipline_send_flow_character(discipline, keys[starts ? VSTART : VSTOP]);
+}
+
 static int control_flow(const struct request *request)
 {
 	struct discipline *discipline = request->discipline;
@@ -180,11 +191,7 @@ static int control_flow(const struct request *request)
 		return -EINVAL;
 
 	if (action == TCIOFF || action == TCION) {
-		uint8_t key = discipline->settings.modes.characters[action == TCION ? VSTART : VSTOP];
-		if (request->opened->is_master)
-			discipline_type_key(discipline, key);
-		else
-			discipline_send_flow_character(discipline, key);
+		send_flow_character(request, action == TCION);
 	} else if (request->opened->is_master) {
 		discipline->keyboard_stopped = action == TCOOFF;
 	} else if (action == TCOOFF) {

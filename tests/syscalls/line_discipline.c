@@ -240,6 +240,36 @@ TEST(tcflow)
 	FAILS(tcflow(terminal.slave, 9), EINVAL);
 }
 
+TEST(the_master_has_flow_characters_of_its_own)
+{
+	struct terminal terminal = open_terminal();
+	struct termios modes;
+	OK(tcgetattr(terminal.slave, &modes));
+	modes.c_lflag &= ~(tcflag_t)(ICANON | ECHO);
+	modes.c_cc[VSTOP] = 'x';
+	modes.c_cc[VSTART] = _POSIX_VDISABLE;
+	OK(tcsetattr(terminal.slave, TCSANOW, &modes));
+	OK(tcflow(terminal.master, TCIOFF));
+	EXPECT_TEXT(terminal.slave, "\023");
+	OK(tcflow(terminal.master, TCION));
+	EXPECT_TEXT(terminal.slave, "\021");
+}
+
+TEST(an_end_stopped_by_tcflow_drops_flow_characters)
+{
+	struct terminal terminal = open_terminal();
+	OK(tcflow(terminal.master, TCOOFF));
+	OK(tcflow(terminal.master, TCIOFF));
+	OK(tcflow(terminal.master, TCOON));
+	CHECK(!has_input(terminal.slave));
+
+	OK(tcflow(terminal.slave, TCOOFF));
+	OK(tcflow(terminal.slave, TCIOFF));
+	OK(tcflow(terminal.slave, TCOON));
+	send_text(terminal.slave, "a");
+	EXPECT_TEXT(terminal.master, "a");
+}
+
 TEST(a_flow_character_overtakes_held_echo)
 {
 	struct terminal terminal = open_terminal();
