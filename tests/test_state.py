@@ -66,6 +66,18 @@ def test_delete_finishes_a_removal_that_was_killed(glacis: Runtime, make_bundle:
         assert container.command("delete", "--force") == Result(0, "", "")
 
 
+def test_a_partly_deleted_container_is_shown_and_not_run(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:
+        container.bundle.save()
+        assert create(container).status == 0
+        (container.bundle.folder / "state" / container.id / "config.json").unlink()
+        assert container.state()["status"] == "created"
+        listing = run(*container.argv("list", "--format", "json")[:-1])
+        assert ([row["id"] for row in json.loads(listing.stdout)], listing.stderr) == ([container.id], "")
+        refusal = f'glacis: container "{container.id}" is partly deleted; `glacis delete --force` finishes that\n'
+        assert container.command("start").stderr == container.exec("true").stderr == refusal
+
+
 def test_creation_and_deletion_race_cleanly(glacis: Runtime, make_bundle: MakeBundle) -> None:
     """The block's end checks that nothing is left of the containers that lost."""
     with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:

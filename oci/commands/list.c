@@ -33,7 +33,7 @@ static void show(const struct invocation *invocation, const char *id, struct jso
 		puts(id);
 	else if (!command_wants_json(invocation))
 		print_row(&state, state_status(&state));
-	else if (!state_load_config(&state, &config))
+	else if (!state_load_config_if_present(&state, &config))
 		state_describe(&state, state_status(&state), &config, writer);
 }
 

@@ -4,7 +4,7 @@ static int run_state(const struct invocation *invocation)
 {
 	auto_state struct state state = NO_STATE;
 	auto_config struct config config = {0};
-	int error = command_open_state(invocation, &state) ?: state_load_config(&state, &config);
+	int error = command_open_state(invocation, &state) ?: state_load_config_if_present(&state, &config);
 	if (error)
 		return error;
 	auto_json_writer struct json_writer writer = json_writer_create(true);

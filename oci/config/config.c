@@ -44,12 +44,8 @@ static struct hook_list read_hook_list(struct json array)
 	return (struct hook_list){hooks, count};
 }
 
-int config_load(struct config *config, const char *path, const char *bundle)
+static int read_document(struct config *config, const char *bundle)
 {
-	*config = (struct config){0};
-	int error = json_load(&config->document, path);
-	if (error)
-		return error;
 	config->document.ignores_case = true;
 	struct json top = json_root(&config->document);
 	struct json process = json_required(json_member(top, "process"));
@@ -69,6 +65,18 @@ int config_load(struct config *config, const char *path, const char *bundle)
 			read_hook_list(json_member(json_member(top, "hooks"), config_hook_names[stage]));
 	config->annotations = json_settings(json_member(top, "annotations"), &config->annotation_count);
 	return config->document.error;
+}
+
+int config_load(struct config *config, const char *path, const char *bundle)
+{
+	*config = (struct config){0};
+	return json_load(&config->document, path) ?: read_document(config, bundle);
+}
+
+int config_load_descriptor(struct config *config, const char *name, int fd, const char *bundle)
+{
+	*config = (struct config){0};
+	return json_load_descriptor(&config->document, name, fd) ?: read_document(config, bundle);
 }
 
 void config_free(struct config *config)

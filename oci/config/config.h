@@ -75,6 +75,7 @@ struct config {
 
 /* Reads `path`, in which relative paths start from `bundle`. Free the config whether this fails or not. */
 must_check int config_load(struct config *config, const char *path, const char *bundle);
+must_check int config_load_descriptor(struct config *config, const char *name, int fd, const char *bundle);
 
 /* For a container that is about to be made: whether the host has the paths that it names, and the like. */
 must_check int config_check_host(struct config *config);

@@ -208,7 +208,7 @@ int lifecycle_delete(struct state *state)
 	if (error || state_is_gone(state))
 		return error;
 	auto_config struct config config = {0};
-	if (!state_is_half_removed(state) && state_load_config(state, &config))
+	if (state_load_config_if_present(state, &config))
 		config.hooks[HOOK_POSTSTOP].count = 0; /* a damaged copy must not keep the container alive */
 	return lifecycle_kill(state) ?: remove_remains(state, &config);
 }

@@ -226,17 +226,23 @@ int state_remove(const struct state *state)
 	return rmdir(state->path) < 0 ? fail_host("cannot remove %s", state->path) : 0;
 }
 
-bool state_is_half_removed(const struct state *state)
-{
-	return faccessat(state->directory, CONFIG_FILE, F_OK, 0) < 0 && errno == ENOENT;
-}
-
-int state_load_config(const struct state *state, struct config *config)
+int state_load_config_if_present(const struct state *state, struct config *config)
 {
 	if (!state->bundle || state->is_session)
 		return 0;
 	auto_free char *path = need(alloc_printf("%s/" CONFIG_FILE, state->path));
-	return config_load(config, path, state->bundle);
+	auto_close int file = openat(state->directory, CONFIG_FILE, O_RDONLY | O_CLOEXEC);
+	if (file < 0)
+		return errno == ENOENT ? 0 : fail_host("cannot read %s", path);
+	return config_load_descriptor(config, path, file, state->bundle);
+}
+
+int state_load_config(const struct state *state, struct config *config)
+{
+	int error = state_load_config_if_present(state, config);
+	if (error || config->root || state->is_session)
+		return error;
+	return refuse("container \"%s\" is partly deleted; `glacis delete --force` finishes that", state->id);
 }
 
 enum status state_status(const struct state *state)

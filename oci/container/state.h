@@ -48,14 +48,16 @@ must_check int state_lock(struct state *state);
 void state_unlock(struct state *state);
 bool state_is_gone(const struct state *state);
 
-/* Whether a removal was killed after it had taken the copy of config.json. Needs the lock. */
-bool state_is_half_removed(const struct state *state);
-
 /* Both need the lock. */
 must_check int state_save(const struct state *state);
 must_check int state_remove(const struct state *state);
 
+/*
+ * A removal that is under way, or was killed, may have taken the copy of config.json. The first refuses such
+ * a container. The second leaves `config` empty, which is enough to describe or delete one.
+ */
 must_check int state_load_config(const struct state *state, struct config *config);
+must_check int state_load_config_if_present(const struct state *state, struct config *config);
 
 enum status state_status(const struct state *state);
 const char *status_name(enum status status);
