@@ -172,7 +172,7 @@ static int flush(const struct request *request)
 	return 0;
 }
 
-/* The settings are the slave's, and the master keeps the usual keys. An end that a call stopped sends none. */
+/* The settings are the slave's; the master keeps the usual keys. An end that tcflow stopped sends none. */
 static void send_flow_character(const struct request *request, bool starts)
 {
 	struct discipline *discipline = request->discipline;
