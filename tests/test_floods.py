@@ -1,12 +1,14 @@
 """Each flood meets a limit or ends its own process. The rest of the sandbox lives, and so does a neighbour."""
+import os
 import signal
+import socket
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
 
 from containers import READY_THEN_WAIT, TIMEOUT, container_of, run, status_of, wait_until
-from endurance.floods import FLOODS, Sandbox, await_ending, small_sandbox, survive
+from endurance.floods import FLOODS, HOST_DESCRIPTORS, Sandbox, await_ending, small_sandbox, survive
 from rig.bundle import Bundle
 from rig.runtime import Runtime
 
@@ -34,6 +36,18 @@ def test_a_sentry_without_descriptors_still_answers(glacis: Runtime) -> None:
         assert run(*sandbox.container.argv("kill", "--all"), "TERM").status == 0
         assert flood.wait(TIMEOUT) == 128 + signal.SIGTERM
         wait_until(lambda: sandbox.container.exec("true").status == 0)
+
+
+def test_callers_from_outside_leave_the_sentry_some_descriptors(glacis: Runtime) -> None:
+    with small_sandbox() as sandbox, sandbox.flooding("deaf_listener") as flood:
+        assert await_ending(flood)[0] == "ENODATA"
+        [sentry] = sandbox.container.pids("glacis-sentry")
+        for _ in range(HOST_DESCRIPTORS):
+            with socket.socket(socket.AF_UNIX) as caller:
+                caller.connect(str(sandbox.container.bundle.volume / "deaf"))
+        wait_until(lambda: len(os.listdir(f"/proc/{sentry}/fd")) > HOST_DESCRIPTORS * 3 // 4)
+        sandbox.assert_lives()
+        assert len(os.listdir(f"/proc/{sentry}/fd")) < HOST_DESCRIPTORS - 200
 
 
 def test_the_host_gets_back_the_heap_of_a_flood(glacis: Runtime) -> None:

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FLOODS_MAX = 64 };
+enum { FLOODS_MAX = 128 };
 
 static struct {
 	const char *name;

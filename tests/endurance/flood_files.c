@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <sys/xattr.h>
 
 #include "tests/endurance/flood.h"
@@ -38,6 +39,30 @@ FLOOD(host_sockets)
 	return fd >= 0 && bind(fd, (struct sockaddr *)&address, sizeof(address)) == 0;
 }
 
+/* Under an egress policy, each peer of a socket takes a relay. When room is short, old ones give way. */
+FLOOD(udp_peers)
+{
+	enum { PEERS = 32, FIRST_PORT = 20000 };
+	static int fd;
+	if (step % PEERS == 0)
+		fd = socket(AF_INET, SOCK_DGRAM, 0);
+	struct sockaddr_in peer = {.sin_family = AF_INET,
+	                           .sin_port = htons((uint16_t)(FIRST_PORT + step % PEERS)),
+	                           .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	errno = ENODATA;
+	return step < 40L * PEERS && sendto(fd, "", 1, 0, (struct sockaddr *)&peer, sizeof(peer)) > 0;
+}
+
+/* It accepts nobody. The flood comes from outside. */
+FLOOD(deaf_listener)
+{
+	struct sockaddr_un name = {.sun_family = AF_UNIX, .sun_path = "/mnt/deaf"};
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+	if (bind(fd, (struct sockaddr *)&name, sizeof(name)) == 0 && listen(fd, SOMAXCONN) == 0)
+		errno = ENODATA;
+	return false;
+}
+
 FLOOD(terminals)
 {
 	return open("/dev/ptmx", O_RDWR | O_NOCTTY) >= 0;
@@ -49,15 +74,15 @@ FLOOD(pipes)
 	return pipe2(ends, O_NONBLOCK) == 0 && flood_fill(ends[1]);
 }
 
-static bool fill_socket_pair(int type)
+static bool make_stream_pair(int ends[2])
 {
-	int ends[2];
-	return socketpair(AF_UNIX, type | SOCK_NONBLOCK, 0, ends) == 0 && flood_fill(ends[0]);
+	return socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0;
 }
 
 FLOOD(stream_sockets)
 {
-	return fill_socket_pair(SOCK_STREAM);
+	int ends[2];
+	return make_stream_pair(ends) && flood_fill(ends[0]);
 }
 
 /* All are made while there is room, and filled afterwards. */
@@ -76,6 +101,11 @@ static bool make_pipe(int ends[2])
 static bool make_datagram_pair(int ends[2])
 {
 	return socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0, ends) == 0;
+}
+
+FLOOD(streams_filled_later)
+{
+	return fill_later(step, make_stream_pair);
 }
 
 FLOOD(pipes_filled_later)
@@ -114,25 +144,26 @@ static ssize_t change_and_list(int fd, void *to, size_t size)
 
 FLOOD(directories_read_later)
 {
-	enum { NAMES = 400 };
+	enum { NAMES = 64 };
 	return step < NAMES ? mkdir(flood_name("/mnt", step), 0700) == 0
 	                    : read_later(step - NAMES, "/mnt", change_and_list);
 }
 
-static bool write_page(long step, bool (*make)(int ends[2]))
+/* It is filled at once. Each step then takes out a page, or a message. */
+static bool count_contents(long step, bool (*make)(int ends[2]))
 {
 	static int ends[2];
-	return (step || make(ends)) && write(ends[1], flood_bytes, PAGE) > 0;
+	return (step || (make(ends) && flood_fill(ends[1]))) && read(ends[0], flood_bytes, PAGE) > 0;
 }
 
 FLOOD(one_pipe)
 {
-	return write_page(step, make_pipe);
+	return count_contents(step, make_pipe);
 }
 
 FLOOD(one_socket)
 {
-	return write_page(step, make_datagram_pair);
+	return count_contents(step, make_datagram_pair);
 }
 
 /* It holds few at any time: each is sent and closed. */
@@ -208,6 +239,17 @@ FLOOD(locks)
 FLOOD(names)
 {
 	return mkdir(flood_name("/tmp", step), 0700) == 0;
+}
+
+/* A change to a file of the image moves its name into the overlay's layer. */
+FLOOD(overlay_names)
+{
+	static DIR *programs;
+	if (step == 0)
+		programs = opendir("/usr/bin");
+	errno = ENODATA;
+	const struct dirent *entry = readdir(programs);
+	return entry && utimensat(dirfd(programs), entry->d_name, NULL, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 FLOOD(hard_links)

@@ -91,13 +91,37 @@ FLOOD(tmpfs_mappings)
 	return touch_file(open(flood_name("/tmp", step), O_RDWR | O_CREAT, 0600), GIBIBYTE);
 }
 
-FLOOD(tmpfs_growing_mapping)
+/* The file is mapped while it is empty, and gets its holes afterwards. */
+static bool touch_grown_file(int (*grow)(int fd, off_t size))
 {
-	static int fd;
-	static char *start;
-	if (step == 0)
-		start = map(GIBIBYTE, MAP_SHARED, fd = open("/tmp/growing", O_RDWR | O_CREAT, 0600));
-	return ftruncate(fd, GIBIBYTE) == 0 && touch(start, GIBIBYTE, PAGE);
+	int fd = open("/tmp/growing", O_RDWR | O_CREAT, 0600);
+	char *start = map(GIBIBYTE, MAP_SHARED, fd);
+	return grow(fd, GIBIBYTE) == 0 && touch(start, GIBIBYTE, PAGE);
+}
+
+static int write_last_byte(int fd, off_t size)
+{
+	return pwrite(fd, "", 1, size - 1) == 1 ? 0 : -1;
+}
+
+static int allocate_last_byte(int fd, off_t size)
+{
+	return fallocate(fd, 0, size - 1, 1);
+}
+
+FLOOD(mapped_then_truncated)
+{
+	return touch_grown_file(ftruncate);
+}
+
+FLOOD(mapped_then_written)
+{
+	return touch_grown_file(write_last_byte);
+}
+
+FLOOD(mapped_then_allocated)
+{
+	return touch_grown_file(allocate_last_byte);
 }
 
 /* A read through a mapping fills a hole with a page, which would stay with the file. */
@@ -142,6 +166,12 @@ FLOOD(mappings)
 {
 	return mmap(NULL, PAGE, step % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) !=
 	       MAP_FAILED;
+}
+
+/* A fork's copy of these takes more than one step of the Sentry's budget, and less than two. */
+FLOOD(some_mappings)
+{
+	return step < 11000 && mappings(step);
 }
 
 FLOOD(shared_mappings)

@@ -34,6 +34,7 @@ class Flood:
     leaves: Room = Room.FORK
     most_steps: int = sys.maxsize
     tasks: int = TASKS
+    options: tuple[str, ...] = ()
 
 
 # The floods of flood.c. After a + comes one that starts with the Sentry's heap already short.
@@ -48,7 +49,9 @@ FLOODS = {
     "tmpfs_sparse_files": Flood("ENOSPC", most_steps=HOST_DESCRIPTORS - 384),
     "tmpfs_allocation": Flood("ENOSPC"),
     "tmpfs_mappings": Flood("ENOMEM"),
-    "tmpfs_growing_mapping": Flood("ENOSPC"),
+    "mapped_then_truncated": Flood("ENOSPC", most_steps=0),
+    "mapped_then_written": Flood("ENOSPC", most_steps=0),
+    "mapped_then_allocated": Flood("ENOSPC", most_steps=0),
     "tmpfs_holes_read": Flood(KILLED),
     "memfd_data": Flood("ENOSPC"),
     "memfd_mappings": Flood(KILLED),
@@ -61,10 +64,12 @@ FLOODS = {
     "host_files": Flood("ENFILE"),
     "host_directories": Flood("ENFILE", most_steps=HOST_DESCRIPTORS - 256),
     "host_sockets": Flood("ENFILE"),
+    "udp_peers": Flood("ENFILE", options=("--allow", "127.0.0.1")),
     "terminals": Flood("ENFILE"),
     "pipes": Flood("ENFILE"),
     "pipes_filled_later": Flood("ENOMEM", leaves=Room.EXEC),
     "stream_sockets": Flood("ENFILE"),
+    "streams_filled_later": Flood("ENOBUFS", leaves=Room.EXEC),
     "datagrams_sent_later": Flood("ENOBUFS", leaves=Room.EXEC),
     "proc_files_read_later": Flood("ENOMEM", leaves=Room.EXEC),
     "directories_read_later": Flood("ENOMEM", leaves=Room.EXEC),
@@ -85,11 +90,14 @@ FLOODS = {
     "timers": Flood("EAGAIN"),
     "signals": Flood("EAGAIN"),
     "timers+costly_forks": Flood("ENOMEM", leaves=Room.EXEC),
+    "some_mappings+timers+costly_forks": Flood("ENOMEM", most_steps=0),
     "timers+descriptor_table": Flood("ENOMEM", most_steps=0),
     "timers+inotify_watches": Flood("ENOSPC", most_steps=100),
     "timers+locks": Flood("ENOLCK", most_steps=200),
+    "timers+overlay_names": Flood("ENOSPC", most_steps=0, options=("--overlay",)),
     "timers+one_pipe": Flood("EAGAIN", most_steps=1),
     "timers+one_socket": Flood("EAGAIN", most_steps=1),
+    "timers+udp_peers": Flood("ENODATA", options=("--allow", "127.0.0.1")),
 }
 
 
@@ -124,8 +132,10 @@ class Outcome:
 
 
 @contextmanager
-def small_sandbox(tasks: int = TASKS) -> Iterator[Sandbox]:
-    with temporary_bundle(image.BASE.path(), BYSTANDER) as bundle, container_of(GLACIS, bundle) as container:
+def small_sandbox(tasks: int = TASKS, options: tuple[str, ...] = ()) -> Iterator[Sandbox]:
+    runtime = GLACIS.with_options(*options)
+    with temporary_bundle(image.BASE.path(), BYSTANDER) as bundle, container_of(runtime, bundle) as container:
+        bundle.config["root"]["readonly"] = "--overlay" not in options
         bundle.bind("/opt", BUILD / "tests")
         bundle.config["linux"]["resources"].update(memory={"limit": MEMORY, "swap": MEMORY}, pids={"limit": tasks})
         bundle.process["rlimits"] = [{"type": f"RLIMIT_{kind}", "soft": 1 << 20, "hard": 1 << 20}
@@ -155,7 +165,7 @@ def timed(container: Container, *command: str) -> float:
 
 def survive(name: str, neighbour: Sandbox) -> Outcome:
     """All checks are made while the flood still holds what it took."""
-    with small_sandbox(FLOODS[name].tasks) as sandbox, sandbox.flooding(name) as flood:
+    with small_sandbox(FLOODS[name].tasks, FLOODS[name].options) as sandbox, sandbox.flooding(name) as flood:
         container = sandbox.container
         ending, steps = await_ending(flood)
         room = FLOODS[name].leaves
