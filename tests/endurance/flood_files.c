@@ -245,8 +245,8 @@ FLOOD(names)
 FLOOD(overlay_names)
 {
 	static DIR *programs;
-	if (step == 0)
-		programs = opendir("/usr/bin");
+	if (!programs && !(programs = opendir("/usr/bin")))
+		return false;
 	errno = ENODATA;
 	const struct dirent *entry = readdir(programs);
 	return entry && utimensat(dirfd(programs), entry->d_name, NULL, AT_SYMLINK_NOFOLLOW) == 0;
