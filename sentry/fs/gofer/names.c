@@ -63,11 +63,15 @@ static int create(struct inode *directory, const struct new_node *request, struc
 	note_names_changed(node_of(directory), request->name != NULL);
 	auto_inode struct inode *made = NULL;
 	result = read_created(&call, request, &made);
-	/* The name exists by now, so the VFS would make EEXIST of any other errno. */
-	if (result == 0 && binding && gofer_socket_take(&call.wire, &binding->made) < 0)
-		result = -ENOMEM;
+	/* Even without a node, or the Gofer would keep the socket. */
+	auto_gofer_socket struct gofer_socket *socket = NULL;
+	if (binding && gofer_socket_take(&call.wire, &socket) < 0)
+		result = result ?: -ENOMEM; /* the name exists by now, so the VFS would make EEXIST of any
+		                               other */
 	if (result < 0)
 		return result;
+	if (binding)
+		binding->made = take(socket);
 	if (request->name)
 		freshness_note_placed(node_of(made), node_of(directory), call.asked_at, reports + 1);
 	*out = take(made);
