@@ -12,6 +12,7 @@
 #include "sentry/task/pids.h"
 #include "sentry/task/ptrace.h"
 #include "sentry/task/usage.h"
+#include "sentry/task/vfork.h"
 #include "sentry/vfs/fd_table.h"
 
 static void name_program(struct task *task, const char *path)
@@ -86,6 +87,7 @@ static int load_in_place(struct task *task, struct program *program, struct imag
 	if (!mm_can_be_emptied(task->mm)) /* another process has begun to read it meanwhile */
 		return loader_fill_new(task, program, image);
 	task->clear_child_tid = uaddr_at(0);
+	vfork_finish(task);
 	name_program(task, path);
 	return mm_empty(task)
 	               ?: loader_fill(task, program,

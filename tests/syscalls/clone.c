@@ -150,6 +150,20 @@ TEST(a_vfork_child_shares_memory_but_not_registers)
 	CHECK_EXITS(child, 0);
 }
 
+/* The child runs until the parent closes its input. */
+TEST(an_exec_releases_a_vfork_parent_that_shares_no_memory)
+{
+	int ends[2];
+	OK(pipe2(ends, O_CLOEXEC));
+	pid_t child = (pid_t)OK(syscall(SYS_clone, CLONE_VFORK | SIGCHLD, 0, 0, 0, 0));
+	if (child == 0) {
+		dup2(ends[0], STDIN_FILENO);
+		_exit(execl("/bin/cat", "cat", NULL));
+	}
+	OK(close(ends[1]));
+	CHECK_EXITS(child, 0);
+}
+
 static int kill_the_parent(void *unused)
 {
 	pid_t parent = getppid();
