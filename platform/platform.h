@@ -231,6 +231,7 @@ struct order {
 /*
  * Has the context carry out the orders in turn, up to the first that fails. Only the guest knows whether they
  * worked, so no decision about safety may rest on the result. One fiber at a time per space. Can wait.
+ * A stub that keeps any fiber but its driver waiting for ten seconds, in any call, loses its space.
  */
 must_check int context_order(struct context *context, const struct order *orders, size_t count);
 

@@ -75,6 +75,7 @@ int space_fork(struct context *parent, struct space **space_out, struct context 
 		return result < 0 ? result : -EAGAIN;
 	}
 	child->regs = *context_regs(parent);
+	child->may_stall = true;
 	*space_out = space;
 	*child_out = child;
 	return 0;
@@ -151,6 +152,7 @@ void context_release(struct context *context)
 	context_reprieve(context);
 	context_will_block(context);
 	window_hand_over(context);
+	context->may_stall = false; /* its next thread drives it from the start */
 	/* The host's leader thread is kept: without it, the process's memory could not be reached. */
 	if (space->lost || context->tid == space->pid || space->parked.count < PARKED_MAX) {
 		list_prepend(&space->parked, &context->unused);

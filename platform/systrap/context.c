@@ -7,7 +7,8 @@
 
 /* The grace is counted in steps, so that time in the freezer uses up only one. */
 #define GRACE_STEP_NS (200 * NS_PER_MS)
-#define GRACE_STEPS 5
+#define EVICTED_GRACE_STEPS 5
+#define BORROWED_GRACE_STEPS 50
 #define NOT_IN_CALL UINT64_MAX
 #define CANONICAL_ADDRESS_END (UINT64_C(1) << 47)
 
@@ -20,9 +21,9 @@ static void use_up_grace(struct timer *timer)
 		space_lose(context->space);
 }
 
-static void start_grace(struct context *context)
+static void start_grace(struct context *context, int steps)
 {
-	context->grace_left = GRACE_STEPS;
+	context->grace_left = steps;
 	use_up_grace(&context->deadline);
 }
 
@@ -78,12 +79,14 @@ void context_send(struct context *context, uint32_t command)
 
 int context_receive(struct context *context, struct slot_line *post)
 {
-	if (unlikely(context->evicted))
-		start_grace(context);
+	/* A driver can be freed by evicting its context. Nothing else would free another fiber. */
+	bool is_borrowed = context->may_stall && context->driver != sched_current();
+	if (unlikely(context->evicted || is_borrowed))
+		start_grace(context, context->evicted ? EVICTED_GRACE_STEPS : BORROWED_GRACE_STEPS);
 	context->awaited.tid = context->tid;
 	if (!context->space->lost)
 		worker_await(&context->awaited);
-	if (unlikely(context->evicted))
+	if (unlikely(context->evicted || is_borrowed))
 		timer_cancel(&context->deadline);
 	if (context->space->lost)
 		return -ESRCH;
@@ -208,12 +211,11 @@ static bool resume(struct context *context, struct stop *stop)
 	int result = context_receive(context, &post);
 	context->guest = GUEST_STOPPED;
 	if (result == 0 && context->parting.state == PARTING_SENT) {
-		if (order_has_failed(parting_order_settle(context, &post), stop))
-			return true;
-		if (post.post.event == EVENT_DONE) {
-			context->has_result = true;
-			return false;
-		}
+		int error = parting_order_settle(context, &post);
+		bool has_returned = post.post.event != EVENT_DONE;
+		context->has_result = !has_returned;
+		if (order_has_failed(error, stop) || !has_returned)
+			return error < 0;
 	}
 	if (result < 0 || read_stop(context, &post, stop) < 0)
 		stop->reason = STOP_LOST;
@@ -222,6 +224,8 @@ static bool resume(struct context *context, struct stop *stop)
 
 void context_run(struct context *context, struct stop *stop)
 {
+	context->driver = sched_current();
+	context->may_stall = true;
 	if (unlikely(context->time_before_unknown))
 		context_begin_cpu_time(context);
 	if (context->parting.state == PARTING_QUEUED && !can_take_order_along(context) &&
@@ -247,7 +251,7 @@ void context_evict(struct context *context)
 {
 	context_interrupt(context);
 	if (!context->evicted && list_is_linked(&context->awaited.link))
-		start_grace(context);
+		start_grace(context, EVICTED_GRACE_STEPS);
 	context->evicted = true;
 }
 

@@ -43,6 +43,8 @@ struct context {
 	struct warrant warrant;
 	int tid;
 	bool evicted;
+	bool may_stall;             /* guest code has had a chance to take its stub over */
+	const struct fiber *driver; /* that ran it last. Only compared, since it may have ended */
 	int grace_left;
 	struct timer deadline;
 	struct cpu_time time_before; /* that the host thread spent for earlier users */

@@ -258,6 +258,20 @@ TEST(mlock_brings_pages_in_within_its_limit)
 	FAILS(mlock(pages, TEST_PAGE), EPERM);
 }
 
+/* Advice splits mappings, until there are too many to cut one more in two. */
+TEST(an_unmap_at_the_limit_on_mappings_succeeds_or_fails_plainly)
+{
+	enum { PIECES = 70000 };
+	char *small = OK(mmap(NULL, PAGES(8), RW, ANONYMOUS, -1, 0));
+	char *large = OK(mmap(NULL, PAGES(PIECES), PROT_READ, ANONYMOUS | MAP_NORESERVE, -1, 0));
+	for (int i = 1; i < PIECES && madvise(large + PAGES(i), TEST_PAGE, MADV_RANDOM) == 0;)
+		i += 2;
+	long unmapped = syscall(SYS_munmap, small + PAGES(1), TEST_PAGE);
+	CHECK(unmapped == 0 || (unmapped == -1 && errno == ENOMEM));
+	char *shrunk = mremap(small + PAGES(4), PAGES(2), TEST_PAGE, 0);
+	CHECK(shrunk == small + PAGES(4) || (shrunk == MAP_FAILED && errno == ENOMEM));
+}
+
 TEST(membarrier_works_once_registered)
 {
 	CHECK(OK(syscall(SYS_membarrier, MEMBARRIER_CMD_QUERY, 0, 0)) & MEMBARRIER_CMD_PRIVATE_EXPEDITED);

@@ -1,4 +1,7 @@
 /* Attacks on orders: replaying, altering and stalling them, and lying about what became of them. */
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
 #include "tests/platform/hostile/attack.h"
 
 /* The order is real and is still in the slot, but it has been used. */
@@ -168,6 +171,26 @@ ATTACK(stall_in_an_order)
 	}
 	await_flag(flags);
 	EXPECT(kill(child, SIGKILL) == 0);
+	expect_killed(child);
+}
+
+/* The tracer waits on a stub that is not its own, so killing the tracer could not free it. */
+ATTACK(stall_under_a_tracer)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		EXPECT(ptrace(PTRACE_TRACEME, 0, NULL, NULL) == 0);
+		uint64_t self = (uint64_t)getpid();
+		own_slot()->regs.rdi = self; /* a traced call's arguments come from here */
+		own_slot()->regs.rsi = SIGSTOP;
+		post_syscall(SYS_kill, self, SIGSTOP, 0);
+		await_command();
+		sleep_in_stub();
+	}
+	int status = 0;
+	struct user_fpregs_struct vectors;
+	EXPECT(waitpid(child, &status, 0) == child && WIFSTOPPED(status));
+	EXPECT(ptrace(PTRACE_GETFPREGS, child, NULL, &vectors) < 0);
 	expect_killed(child);
 }
 
