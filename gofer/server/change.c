@@ -14,6 +14,8 @@
  */
 static void create_as(struct request *request, uint32_t uid, uint32_t gid)
 {
+	if (uid == request->file_uid && gid == request->file_gid)
+		return;
 	if (uid != request->file_uid) {
 		setfsuid(request->server->own_uid);
 		setfsuid(uid);
@@ -24,6 +26,7 @@ static void create_as(struct request *request, uint32_t uid, uint32_t gid)
 		setfsgid(gid);
 		request->file_gid = gid;
 	}
+	server_undo_side_effects_of_ids();
 }
 
 static int create_and_open(struct request *request, const struct handle *directory, const char *name,

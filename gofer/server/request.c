@@ -1,6 +1,8 @@
 #include "gofer/server/request.h"
 
 #include <limits.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "base/host.h"
@@ -99,4 +101,10 @@ int request_reply_filled(struct request *request, long size)
 		return host_errno();
 	request->reply.size += (size_t)size;
 	return 0;
+}
+
+void server_undo_side_effects_of_ids(void)
+{
+	prctl(PR_SET_DUMPABLE, 0);
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 }

@@ -42,6 +42,9 @@ must_check int request_reply_attributes(struct request *request, const struct ha
 /* Takes the result of a host call that wrote at the end of the reply: a count, or -1. */
 must_check int request_reply_filled(struct request *request, long size);
 
+/* A change of ids clears the signal for the parent's death, and can make the process dumpable. */
+void server_undo_side_effects_of_ids(void);
+
 /* A thread that nobody joins. */
 must_check int server_start_thread(void *(*body)(void *argument), void *argument);
 

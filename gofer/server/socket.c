@@ -29,6 +29,7 @@ static void set_effective_ids(uint32_t uid, uint32_t gid)
 {
 	syscall(SYS_setresgid, GOFER_UNCHANGED, gid, GOFER_UNCHANGED);
 	syscall(SYS_setresuid, GOFER_UNCHANGED, uid, GOFER_UNCHANGED);
+	server_undo_side_effects_of_ids();
 }
 
 static void act_as_self(struct request *request)

@@ -14,6 +14,7 @@
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -147,6 +148,9 @@ static const struct filter_rule gofer_rules[] = {
 	ALLOW(removexattr, "extended attributes", ANY),
 	ALLOW(setfsuid, "making a file under the guest's user id", ANY),
 	ALLOW(setfsgid, "making a file under the guest's group id", ANY),
+	ALLOW(prctl, "staying undumpable after a change of ids", IS(0, option, PR_SET_DUMPABLE), IS(1, value, 0)),
+	ALLOW(prctl, "still ending with the stand-in after one", IS(0, option, PR_SET_PDEATHSIG),
+	      IS(1, signal, SIGKILL)),
 	ALLOW(fcntl, "checking a descriptor of the Sentry's, and copying one of its own",
 	      IS(1, command, F_GETFL, F_GET_SEALS, F_DUPFD_CLOEXEC)),
 	ALLOW(socketpair, "more channels to the Sentry, and the answer to a FIFO's open", IS(0, family, AF_UNIX),

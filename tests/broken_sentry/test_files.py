@@ -1,6 +1,7 @@
 """A broken Sentry asks the Gofer for files that the container was not given."""
 import ctypes
 import os
+import signal
 import stat
 import struct
 import threading
@@ -13,7 +14,7 @@ import pytest
 from broken_sentry.gofer import NONE, OPERATIONS, Gofer, change, entry, identity_of, target, text, u32
 from broken_sentry.sentry import LOG
 from broken_sentry.site import EXTRA, NESTED, OTHER_VOLUME, READ_ONLY, ROOT, VOLUME, Site
-from containers import TIMEOUT, read_line, started
+from containers import TIMEOUT, read_line, started, wait_until
 
 AT_FDCWD, RENAME_EXCHANGE, RENAME_WHITEOUT = -100, 2, 4
 PROT_READ_WRITE, MAP_SHARED = 3, 1
@@ -29,6 +30,18 @@ def test_it_gets_what_the_container_was_given(site: Site) -> None:
         fd = gofer.create(volume, "new", access=os.O_WRONLY).fd
         assert fd and sentry.call("write", fd, sentry.arena, 2, memory=b"hi") == 2
     assert (site.volume / "new").read_text() == "hi"
+
+
+def test_a_gofer_that_has_changed_its_ids_still_ends_with_the_stand_in(site: Site) -> None:
+    """It is stopped, as if by a request that never ends, so that it cannot notice its channel closing."""
+    with site.launch() as sentry:
+        gofer = Gofer(sentry, site)
+        creation = struct.pack("4I", stat.S_IFREG | 0o666, 7, 7, NONE)
+        assert gofer.ask("CREATE", entry(gofer.attach(VOLUME), "new"), creation, text("")).error == 0
+        [pid] = site.container.pids("glacis-gofer")
+        os.kill(pid, signal.SIGSTOP)
+        os.kill(site.container.state()["pid"], signal.SIGKILL)
+        wait_until(lambda: not site.container.pids("glacis-gofer"))
 
 
 def test_a_name_is_one_component(site: Site) -> None:
