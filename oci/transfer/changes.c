@@ -77,7 +77,8 @@ int changes_keep(int control, int64_t since, int folder, uint64_t bytes_max)
 	                                 .with_data = true,
 	                                 .since = since,
 	                                 .bytes_max = bytes_max};
+	struct saving saving = {folder, .bytes_max = bytes_max, .directories_max = STREAM_ENTRIES_MAX};
 	long lost = file_channel_open(&channel, control, CONTROL_EXPORT, &request)
-	                    ?: stream_save(&channel, (struct saving){folder, .bytes_max = bytes_max});
+	                    ?: stream_save(&channel, saving);
 	return lost > 0 ? refuse("cannot keep %ld of the changed files", lost) : (int)lost;
 }

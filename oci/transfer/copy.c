@@ -34,7 +34,8 @@ int copy_out(int control, const char *source, const char *destination)
 	struct stream_request request = {.path = source, .with_data = true};
 	int error = measure_room(destination, &request.bytes_max)
 	                    ?: file_channel_open(&channel, control, CONTROL_EXPORT, &request);
-	long lost = error ?: stream_save(&channel, (struct saving){-1, destination, name, request.bytes_max});
+	struct saving saving = {-1, destination, name, request.bytes_max, STREAM_ENTRIES_MAX};
+	long lost = error ?: stream_save(&channel, saving);
 	return lost > 0 ? refuse("cannot copy %ld of the files", lost) : (int)lost;
 }
 

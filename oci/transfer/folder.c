@@ -29,13 +29,16 @@ static int move_aside(int parent, const char *name)
 	return error;
 }
 
-static int enter(const struct folder *folder, int parent, const char *name, mode_t mode)
+static int enter(struct folder *folder, int parent, const char *name, mode_t mode)
 {
 	int fd = open_beneath(parent, name, O_PATH | O_DIRECTORY, 0);
 	if (fd == -ELOOP || fd == -ENOTDIR)
 		fd = folder->keeps_backups ? move_aside(parent, name) ?: -ENOENT : -ENOTDIR;
 	if (fd != -ENOENT)
 		return fd;
+	if (!folder->directories_left)
+		return -EDQUOT;
+	folder->directories_left--;
 	return mkdirat(parent, name, mode) < 0 ? host_errno()
 	                                       : open_beneath(parent, name, O_PATH | O_DIRECTORY, 0);
 }
@@ -46,7 +49,7 @@ static const char *last_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-static int open_parent(const struct folder *folder, const char *path)
+static int open_parent(struct folder *folder, const char *path)
 {
 	auto_free char *names = need(alloc_substring(path, (size_t)(last_name(path) - path)));
 	int fd = open_beneath(folder->fd, *names ? names : ".", O_PATH | O_DIRECTORY, 0);
@@ -60,14 +63,14 @@ static int open_parent(const struct folder *folder, const char *path)
 	return fd;
 }
 
-int folder_make_directory(const struct folder *folder, const char *path, mode_t mode)
+int folder_make_directory(struct folder *folder, const char *path, mode_t mode)
 {
 	auto_close int parent = open_parent(folder, path);
 	auto_close int made = parent < 0 ? parent : enter(folder, parent, last_name(path), mode);
 	return MIN(made, 0);
 }
 
-static int begin_draft(const struct folder *folder, const char *path, struct draft *draft)
+static int begin_draft(struct folder *folder, const char *path, struct draft *draft)
 {
 	uint64_t chance;
 	host_random(&chance, sizeof(chance));
@@ -77,14 +80,14 @@ static int begin_draft(const struct folder *folder, const char *path, struct dra
 	return MIN(draft->parent, 0);
 }
 
-int folder_draft_file(const struct folder *folder, const char *path, mode_t mode, struct draft *draft)
+int folder_draft_file(struct folder *folder, const char *path, mode_t mode, struct draft *draft)
 {
 	draft->fd = begin_draft(folder, path, draft)
 	                    ?: open_beneath(draft->parent, draft->name, O_WRONLY | O_CREAT | O_EXCL, mode);
 	return MIN(draft->fd, 0);
 }
 
-int folder_draft_link(const struct folder *folder, const char *path, const char *target, struct draft *draft)
+int folder_draft_link(struct folder *folder, const char *path, const char *target, struct draft *draft)
 {
 	return begin_draft(folder, path, draft)
 	               ?: (int)host_result(symlinkat(target, draft->parent, draft->name));
@@ -111,7 +114,7 @@ bool folder_leads_outside(const struct folder *folder, const char *path)
 	return fd < 0 && fd != -ENOENT && fd != -ENOTDIR && fd != -ELOOP && fd != -ENAMETOOLONG;
 }
 
-int folder_remove(const struct folder *folder, const char *path)
+int folder_remove(struct folder *folder, const char *path)
 {
 	auto_close int parent = open_parent(folder, path);
 	return parent < 0 ? parent : (int)host_result(unlinkat(parent, last_name(path), 0));

@@ -14,6 +14,7 @@ struct folder {
 	int fd;
 	bool keeps_backups; /* what is in the way becomes NAME.~N~. Otherwise a file replaces a file, and no
 	                       more */
+	size_t directories_left; /* to make, since one path can name many. Then -EDQUOT */
 };
 
 /* A file or a link that has a name of chance, beside where it will be. */
@@ -26,12 +27,11 @@ struct draft {
 #define NO_DRAFT ((struct draft){.parent = -1, .fd = -1})
 
 /* A path is names without "..", or ".". Directories that are missing of it are made. */
-must_check int folder_make_directory(const struct folder *folder, const char *path, mode_t mode);
+must_check int folder_make_directory(struct folder *folder, const char *path, mode_t mode);
 
 /* These begin a draft. The first leaves draft->fd open for writing. */
-must_check int folder_draft_file(const struct folder *folder, const char *path, mode_t mode,
-                                 struct draft *draft);
-must_check int folder_draft_link(const struct folder *folder, const char *path, const char *target,
+must_check int folder_draft_file(struct folder *folder, const char *path, mode_t mode, struct draft *draft);
+must_check int folder_draft_link(struct folder *folder, const char *path, const char *target,
                                  struct draft *draft);
 
 must_check int folder_publish(const struct folder *folder, struct draft *draft);
@@ -42,4 +42,4 @@ void draft_release(struct draft *draft);
 /* Whether following the links at `path` leaves the folder, or the host cannot tell. */
 bool folder_leads_outside(const struct folder *folder, const char *path);
 
-must_check int folder_remove(const struct folder *folder, const char *path);
+must_check int folder_remove(struct folder *folder, const char *path);

@@ -168,7 +168,7 @@ long stream_save(struct file_channel *channel, struct saving saving)
 {
 	struct saver saver = {channel,
 	                      saving,
-	                      {saving.folder, saving.folder >= 0},
+	                      {saving.folder, saving.folder >= 0, saving.directories_max},
 	                      .opened = -1,
 	                      .links = buf_growing(SIZE_MAX),
 	                      .draft = NO_DRAFT};

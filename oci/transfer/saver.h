@@ -15,6 +15,7 @@ struct saving {
 	const char *destination, *name;
 
 	uint64_t bytes_max;
+	size_t directories_max;
 };
 
 /* Returns how many were left out for an error or for their size, or a negative errno. */

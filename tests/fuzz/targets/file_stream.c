@@ -15,9 +15,9 @@
 #define KEPT OUTER "/kept"
 #define DRAFT ".glacis-"
 
-enum { PACKETS_MAX = 24, PACKET_SIZE = 512, BYTES_MAX = 1000, OPEN_FOLDERS_MAX = 16 };
+enum { PACKETS_MAX = 24, PACKET_SIZE = 512, BYTES_MAX = 1000, DIRECTORIES_MAX = 8, OPEN_FOLDERS_MAX = 16 };
 
-static uint64_t saved_bytes;
+static uint64_t saved_bytes, saved_directories;
 static bool input_spells_a_draft; /* so that a file of such a name need not be one that was left behind */
 
 static const char *choose_path(struct buf *input, struct buf *path)
@@ -75,6 +75,8 @@ static int check(const char *path, const struct stat *status, int kind, struct F
 	} else if (!S_ISDIR(status->st_mode)) {
 		saved_bytes += (uint64_t)status->st_size;
 		INVARIANT(S_ISREG(status->st_mode) && saved_bytes <= BYTES_MAX);
+	} else if (place->level > 1) {
+		INVARIANT(++saved_directories <= DIRECTORIES_MAX);
 	}
 	return 0;
 }
@@ -97,8 +99,9 @@ FUZZ_TARGET(fuzz_file_stream, .name = "file-stream")
 
 	auto_file_channel struct file_channel channel = {ends[0], .purpose = "saving"};
 	file_channel_start_clock(&channel);
-	ignore_result(stream_save(&channel, (struct saving){folder, OUTER, "kept", BYTES_MAX}));
-	saved_bytes = 0;
+	ignore_result(
+		stream_save(&channel, (struct saving){folder, OUTER, "kept", BYTES_MAX, DIRECTORIES_MAX}));
+	saved_bytes = saved_directories = 0;
 	INVARIANT(nftw(OUTER, check, OPEN_FOLDERS_MAX, FTW_PHYS) == 0);
 	INVARIANT(nftw(OUTER, erase, OPEN_FOLDERS_MAX, FTW_PHYS | FTW_DEPTH) == 0);
 }
