@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from containers import assert_one_line
+from containers import READY_THEN_WAIT, assert_one_line, container_of, read_line, started
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
@@ -171,3 +171,19 @@ def test_an_id_mapped_volume_keeps_the_guests_ids_on_disk(glacis: Runtime, make_
         pytest.skip("the scratch folder's filesystem has no id-mapped mounts")
     assert result == Result(0, "7:8\n65534:65534\n", "")
     assert (bundle.volume / "made").stat().st_uid == 0
+
+
+@pytest.mark.parametrize("read_only_paths, follows", [([], True), (["/srv"], False)])
+def test_only_a_writable_bind_follows_the_host(glacis: Runtime, make_bundle: MakeBundle, read_only_paths: list[str],
+                                               follows: bool) -> None:
+    bundle = make_bundle(*READY_THEN_WAIT)
+    bundle.mount("/srv", "bind", str(bundle.volume), "rbind", "rslave")
+    bundle.config["linux"]["readonlyPaths"] += read_only_paths
+    bundle.save()
+    with container_of(glacis, bundle) as container:
+        with started("unshare", "--mount", "sh", "-c", 'mount --make-rshared / && exec "$@"', "sh",
+                     *container.argv("run", "--bundle", bundle.folder)) as client:
+            assert read_line(client.stdout) == "ready\n"
+            [gofer] = container.pids("glacis-gofer")
+            [line] = [line for line in Path(f"/proc/{gofer}/mountinfo").read_text().splitlines() if " /srv " in line]
+            assert ("master:" in line) == follows

@@ -68,6 +68,14 @@ static int describe(int root, int fd, mode_t *mode)
 	return place.stx_mnt_id == top.stx_mnt_id && place.stx_ino == top.stx_ino ? -EBUSY : 0;
 }
 
+bool mount_point_is_below(int directory, const char *path)
+{
+	auto_close int fd =
+		file_open_resolving(directory, path, O_PATH, 0, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
+	mode_t mode;
+	return fd >= 0 && !describe(directory, fd, &mode);
+}
+
 int mount_point_open(int root, const char *path, bool directory, struct mount_point *out)
 {
 	auto_free char *wanted = need(alloc_string(path));

@@ -43,7 +43,9 @@ static int make_read_only(int fd, struct buf *unsealed)
 {
 	if (!place_of(fd).is_mount_root)
 		return cover_with_copy(fd, fd, "");
-	return mount_tree_change(fd, AT_RECURSIVE, (struct mount_attr){.attr_set = MOUNT_ATTR_RDONLY});
+	/* A mount that the host made later would not be read-only. */
+	struct mount_attr change = {.attr_set = MOUNT_ATTR_RDONLY, .propagation = MS_PRIVATE};
+	return mount_tree_change(fd, AT_RECURSIVE, change);
 }
 
 /* The Gofer opens no device, and the Sentry puts its own /dev/null on top. */

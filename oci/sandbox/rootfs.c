@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "oci/host/files.h"
 #include "oci/report.h"
 #include "oci/sandbox/mount_point.h"
 #include "oci/sandbox/mount_tree.h"
@@ -107,10 +108,43 @@ static int attach_placeholder(int root, const char *destination, int *original)
 	return error ? error : take_fd(&tree);
 }
 
-static int attach_mount(int root, const struct mount_request *mount, int *tree)
+static int attach_at(int base, const char *path, const struct mount_request *mount, int *tree)
 {
-	return mount->type ? attach_placeholder(root, mount->destination, mount->copies_up ? tree : NULL)
-	                   : attach_bind(root, mount->destination, *tree);
+	return mount->type ? attach_placeholder(base, path, mount->copies_up ? tree : NULL)
+	                   : attach_bind(base, path, *tree);
+}
+
+/*
+ * Covers a name of the bind in whose destination the mount's lies, or gives -ENOENT. From the root, the
+ * image's links could lead the first part of that path elsewhere by now, and the name would stay open.
+ */
+static int attach_in_bind(const struct container_spec *guest, const int *roots,
+                          const struct mount_request *mount, int *tree)
+{
+	int bind = -1;
+	const char *rest = "";
+	for (const struct mount_request *earlier = guest->mounts; earlier < mount; earlier++) {
+		roots += mount_request_has_root(earlier);
+		if (path_is_within(mount->destination, earlier->destination)) {
+			bind = earlier->type ? -1 : *roots;
+			rest = mount->destination + strlen(earlier->destination);
+		}
+	}
+	if (bind < 0 || !*rest++ || !mount_point_is_below(bind, rest))
+		return -ENOENT;
+	return attach_at(bind, rest, mount, tree);
+}
+
+static int attach_mount(const struct container_spec *guest, const int *roots, int annex,
+                        const struct mount_request *mount, int *tree)
+{
+	/* The Gofer serves all that lies below an image's root. */
+	if (mount->public_only && guest->root_overlay)
+		return attach_at(annex, mount->destination, mount, tree);
+	int result = attach_in_bind(guest, roots, mount, tree);
+	if (result == -ENOENT)
+		result = attach_at(roots[0], mount->destination, mount, tree);
+	return result == -EROFS && annex >= 0 ? attach_at(annex, mount->destination, mount, tree) : result;
 }
 
 /* Leaves in `unsealed` a descriptor of each placeholder, in which later mount points may have to be made. */
@@ -120,9 +154,7 @@ static int attach_mounts(const struct container_spec *guest, int *roots, int ann
 	for (size_t i = 0; i < guest->mount_count; i++) {
 		const struct mount_request *mount = &guest->mounts[i];
 		tree += mount_request_has_root(mount);
-		int result = attach_mount(roots[0], mount, tree);
-		if (result == -EROFS && annex >= 0)
-			result = attach_mount(annex, mount, tree);
+		int result = attach_mount(guest, roots, annex, mount, tree);
 		if (result < 0)
 			return fail(result, "cannot mount %s on %s", mount->source, mount->destination);
 		if (mount->type)

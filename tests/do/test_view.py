@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from containers import assert_one_line, run
+from containers import assert_one_line, processes_naming, run, status_of
 from do.caller import Caller
 from rig.bundle import GUEST_PATH
 from rig.runtime import Result
@@ -130,6 +130,52 @@ def test_another_image_takes_writes_and_mounts_and_is_never_changed(caller: Call
     script = "ls; ls /new/place; echo new >/run/lock/file; cat /run/lock/file /etc/passwd"
     result = guarded.sh(script, "--rootfs=/opt", "--volume=.:/new/place")
     assert result == Result(0, "own\nown\nnew\n" + (image / "etc/passwd").read_text(), "")
+
+
+def image_with_a_link_that_moves(caller: Caller, image: Path, destination: str) -> tuple[str | Path, ...]:
+    """The flags for one in which what is mounted at `destination` lands on /a, and so covers the way there."""
+    root = caller.make("../image")
+    for name in ("bin", "lib", "lib64"):
+        (root / name).symlink_to(f"usr/{name}")
+    (root / "a").mkdir()
+    (root / "a/link").symlink_to(".")
+    (root / destination[1:]).symlink_to("/a/link")
+    return "--rootfs", root, "--volume", f"{image}/usr:/usr:ro", "--workdir=/a"
+
+
+def test_an_images_link_uncovers_no_home(root: Caller, image: Path) -> None:
+    flags = image_with_a_link_that_moves(root, image, "/srv")
+    root.make("home")
+    root.make("home/key", "secret")
+    moved = root.within("unshare", "--mount", "sh", "-c", f'mount --bind {root.folder} /srv && exec "$@"', "sh")
+    result = moved.at("/srv").run("env", "HOME=/srv/home", "glacis", "do", *flags, "find", "/a/home")
+    assert result == Result(0, "/a/home\n", "")
+
+
+def test_an_images_link_opens_no_system_folder(root: Caller, image: Path) -> None:
+    flags = image_with_a_link_that_moves(root, image, "/opt")
+    caller = root.within(*in_a_new_opt("echo secret >/opt/key && chmod 600 /opt/key")).at("/opt")
+    assert caller.do(*flags, "cat", "/a/key") == Result(1, "", "cat: /a/key: Permission denied\n")
+
+
+def mounts_of_the_gofer(caller: Caller, *flags: str | Path) -> dict[str, str]:
+    """The first flag of each, ro or rw."""
+    with caller.session(*flags) as name:
+        [gofer] = [pid for pid in processes_naming(name) if status_of(pid)["Name"] == "glacis-gofer"]
+        lines = Path(f"/proc/{gofer}/mountinfo").read_text().splitlines()
+    return {fields[4]: fields[5][:2] for fields in map(str.split, lines)}
+
+
+def test_the_gofer_keeps_a_system_folder_apart_from_an_image(root: Caller, image: Path) -> None:
+    mounts = mounts_of_the_gofer(root.at("/etc"), "--rootfs", image)
+    assert "/annex/etc" in mounts and "/lower/etc" not in mounts
+
+
+def test_an_images_link_leaves_a_folder_of_a_volume_read_only(root: Caller, image: Path) -> None:
+    flags = image_with_a_link_that_moves(root, image, "/srv")
+    volume, fixed = root.make("../volume"), root.make("../volume/fixed")
+    mounts = mounts_of_the_gofer(root, *flags, "-v", f"{volume}:/srv", "-v", f"{fixed}:/srv/fixed:ro")
+    assert (mounts["/lower/a"], mounts["/lower/a/fixed"], os.listdir(volume)) == ("rw", "ro", ["fixed"])
 
 
 def test_global_flags_follow_do_and_end_at_the_program(caller: Caller) -> None:
