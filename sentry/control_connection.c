@@ -332,6 +332,29 @@ static int take_requests(struct connection *connection, bool until_exit)
 	return error;
 }
 
+/* For a job whose process has ended, so that nothing else which its stand-in may send still matters. */
+static bool is_told_to_end(const struct connection *connection)
+{
+	for (;;) {
+		auto_message struct control_message message = {0};
+		int error = control_receive(connection->watch.fd, &message, MSG_DONTWAIT);
+		if (error || message.type == CONTROL_END_JOB)
+			return error != -EAGAIN;
+	}
+}
+
+/* A timeout must be seen to be obeyed, even if nobody reads the terminal. */
+static void drain_console(struct connection *connection)
+{
+	while (connection->console && !console_drain(connection->console)) {
+		if (connection->job && is_told_to_end(connection)) {
+			end_job(connection);
+			return;
+		}
+		await_news(connection);
+	}
+}
+
 void connection_converse(struct connection *connection)
 {
 	connection->fiber = sched_current();
@@ -341,8 +364,7 @@ void connection_converse(struct connection *connection)
 		answer(connection->watch.fd, CONTROL_FAILED, error, NO_ROOM);
 	if (error)
 		return;
-	while (connection->console && !console_drain(connection->console))
-		await_news(connection);
+	drain_console(connection);
 	answer(connection->watch.fd, CONTROL_EXITED, connection->status, "");
 	if (!connection->job)
 		return;

@@ -11,19 +11,20 @@
 #define SESSION_FLAGS (FLAG_BIT(NAME) | FLAG_BIT(IDLE_TIMEOUT))
 
 /* The program of an image needs the command's streams as it is loaded, so its request does the loading. */
-static int choose_program(struct enclosure *enclosure, const struct invocation *invocation, int control)
+static int choose_program(struct enclosure *enclosure, const struct invocation *invocation,
+                          const struct venue *venue)
 {
 	static const char *const unnamed[] = {"", NULL};
 	struct process_spec *process = &enclosure->terms.process;
 	if (invocation->operand_count) {
 		process->arguments = invocation->operands;
-		return enclosure->image.path ? restore_load(&enclosure->image, control) : 0;
+		return job_load_image(venue, &enclosure->image, enclosure->terms.limits);
 	}
 	process->arguments = unnamed;
 	process->roles = PROCESS_RESUMES;
 	return cli_refuse_flags(invocation, FLAG_BIT(ENV),
 	                        "needs a program: the image's own has its environment")
-	               ?: restore_send(&enclosure->image, control);
+	               ?: restore_send(&enclosure->image, venue->control);
 }
 
 /* It keeps no state, and nothing outlives it. */
@@ -35,7 +36,7 @@ static int run_once(const struct invocation *invocation, struct outcome *outcome
 	auto_venue struct venue venue = NO_VENUE;
 	int error = cli_refuse_flags(invocation, SESSION_FLAGS, "is for a session, which needs --detach");
 	error = error ?: enclosure_describe(&enclosure, invocation, NULL) ?: keeper_start(&enclosure, invocation, &venue);
-	error = error ?: choose_program(&enclosure, invocation, venue.control);
+	error = error ?: choose_program(&enclosure, invocation, &venue);
 	if (error)
 		return error;
 	enclosure_warn(&enclosure, outcome);

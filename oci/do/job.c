@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/socket.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -11,6 +10,7 @@
 #include "oci/do/screens.h"
 #include "oci/do/warm_up.h"
 #include "oci/do/watchdog.h"
+#include "oci/image/restore.h"
 #include "oci/report.h"
 #include "oci/stand_in/stand_in.h"
 #include "sentry/control_protocol.h"
@@ -18,6 +18,7 @@
 _Static_assert((int)OUTPUT_WATCHES <= (int)STAND_IN_EXTRA_WATCHES, "the stand-in polls for the outputs");
 
 #define SEARCHED "the sandbox's folders"
+#define NOT_KEPT "--keep: the sandbox ended before its files were saved"
 
 struct job_plan {
 	struct terms terms;
@@ -52,8 +53,9 @@ static int open_outputs(struct outcome *outcome, const struct terms *terms, stru
 	                    streams);
 }
 
+/* Stops the watchdog as soon as there is a status, since the output may then still wait for its reader. */
 static void attend(struct stand_in *stand_in, struct exec_request request, struct warm_up *warm_up,
-                   struct outcome *outcome)
+                   struct watchdog *watchdog, struct outcome *outcome)
 {
 	auto_raw_terminal struct raw_terminal terminal = {0};
 	struct sigaction hangup;
@@ -65,10 +67,14 @@ static void attend(struct stand_in *stand_in, struct exec_request request, struc
 		struct pollfd watches[OUTPUT_WATCHES];
 		outputs_watch(outcome->outputs, watches);
 		stand_in_serve(stand_in, watches, OUTPUT_WATCHES);
+		if (stand_in->ended)
+			break;
 		outputs_serve(outcome->outputs, watches);
 		if (warm_up && stand_in->awaits_input)
 			warm_up_save(warm_up, request.control);
 	}
+	outcome->timed_out = watchdog_stop(watchdog);
+	watchdog_end_job(watchdog);
 	relay_close(&stand_in->relay);
 }
 
@@ -101,8 +107,8 @@ static void judge(struct stand_in *stand_in, struct outcome *outcome)
 		outcome->exit_code = stand_in->exit_code;
 }
 
-/* Says nothing about a Sentry that has died, since the status will. */
-static int collect_files(int control, const struct job_plan *plan, struct outcome *outcome)
+/* If the status will tell that the sandbox `was_lost`, the loss of its files is no further failure. */
+static int collect_files(int control, const struct job_plan *plan, bool was_lost, struct outcome *outcome)
 {
 	if (!plan->terms.working_folder)
 		return 0;
@@ -112,7 +118,9 @@ static int collect_files(int control, const struct job_plan *plan, struct outcom
 		plan->kept < 0 ? 0 : changes_keep(control, plan->since, plan->kept, plan->terms.disk_bytes);
 	if (error != -EPIPE)
 		return error;
-	log_warning("--keep: the sandbox ended before its files were saved");
+	if (!was_lost)
+		return refuse(NOT_KEPT);
+	log_warning(NOT_KEPT);
 	return 0;
 }
 
@@ -135,18 +143,12 @@ static int run_job(struct venue *venue, const struct job_plan *plan, struct outc
 		return error;
 	}
 	struct stand_in stand_in = {.caller = -1, .searched = SEARCHED};
-	attend(&stand_in, request, plan->warm_up, outcome);
-	outcome->timed_out = watchdog_stop(&watchdog);
-
-	/* In a session, what a command leaves in the background may serve the next. */
-	if (!state->is_session || outcome->timed_out)
-		ignore_result(control_send(request.control,
-		                           &(struct control_message){.type = CONTROL_END_JOB}, MSG_DONTWAIT));
+	attend(&stand_in, request, plan->warm_up, &watchdog, outcome);
 	outcome->used = meter_stop(&meter, &state->cgroup);
 	if (terms->json)
 		meter_ask_sentry(request.control, &outcome->used);
 	outputs_drain(outcome->outputs);
-	error = outcome->started ? collect_files(request.control, plan, outcome) : 0;
+	error = outcome->started ? collect_files(request.control, plan, stand_in.lost, outcome) : 0;
 	if (plan->warm_up && outcome->started)
 		error = warm_up_conclude(plan->warm_up, &stand_in.exit_code, &outcome->timed_out) ?: error;
 	judge(&stand_in, outcome);
@@ -177,6 +179,22 @@ int job_run(const struct invocation *invocation, struct venue *venue, struct ter
 	int64_t since = venue->state->is_session ? host_clock(CLOCK_REALTIME) : 0;
 	return run_job(venue, &(struct job_plan){terms, since, kept, warm_up.folder ? &warm_up : NULL},
 	               outcome);
+}
+
+int job_load_image(const struct venue *venue, const struct image_folder *image, struct command_limits limits)
+{
+	if (!image->path)
+		return 0;
+	struct watchdog watchdog = {.timeout_ns = limits_settle(limits, false, false).timeout_ns,
+	                            .control = venue->control,
+	                            .state = venue->state,
+	                            .is_loading = true};
+	int error = watchdog_start(&watchdog);
+	if (error)
+		return error;
+	error = restore_load(image, venue->control);
+	return watchdog_stop(&watchdog) ? refuse("the timeout ran out while %s was loaded", image->path)
+	                                : error;
 }
 
 int job_start_in_background(struct venue *venue, const struct process_spec *process)

@@ -3,6 +3,7 @@
 
 #include "oci/do/outcome.h"
 #include "oci/do/visit.h"
+#include "oci/image/folder.h"
 
 /* A running sandbox, as one command reaches it. */
 struct venue {
@@ -22,6 +23,11 @@ void venue_close(struct venue *venue);
  */
 must_check int job_run(const struct invocation *invocation, struct venue *venue, struct terms terms,
                        struct arena *owner, struct outcome *outcome);
+
+/* Loads what --from names, if anything, into a new sandbox. If that outlasts the timeout, the sandbox is
+ * killed. */
+must_check int job_load_image(const struct venue *venue, const struct image_folder *image,
+                              struct command_limits limits);
 
 /* Starts it without streams, and leaves it running. Returns 0 or an exit code. */
 int job_start_in_background(struct venue *venue, const struct process_spec *process);

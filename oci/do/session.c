@@ -2,7 +2,6 @@
 
 #include "oci/do/keeper.h"
 #include "oci/do/program.h"
-#include "oci/image/restore.h"
 #include "oci/report.h"
 
 static int claim_name(struct enclosure *enclosure, const struct invocation *invocation, const char *name)
@@ -24,7 +23,7 @@ int session_create(const struct invocation *invocation, struct outcome *outcome)
 	int error =
 		enclosure_describe(&enclosure, invocation, name) ?: claim_name(&enclosure, invocation, name);
 	error = error ?: keeper_start(&enclosure, invocation, &venue);
-	error = error ?: enclosure.image.path ? restore_load(&enclosure.image, venue.control) : 0;
+	error = error ?: job_load_image(&venue, &enclosure.image, enclosure.terms.limits);
 	if (error)
 		return error;
 	struct process_spec process = enclosure.terms.process;

@@ -36,20 +36,42 @@ static bool is_paused(struct state *state)
 	return paused;
 }
 
+/* The other thread cannot take the status while it waits for a reader of the output. */
+static bool status_is_waiting(const struct watchdog *watchdog)
+{
+	auto_message struct control_message message = {0};
+	return !control_receive(watchdog->control, &message, MSG_PEEK | MSG_DONTWAIT) &&
+	       message.type == CONTROL_EXITED;
+}
+
+void watchdog_end_job(const struct watchdog *watchdog)
+{
+	if (watchdog->expired || !watchdog->state->is_session)
+		ignore_result(control_send(watchdog->control,
+		                           &(struct control_message){.type = CONTROL_END_JOB}, MSG_DONTWAIT));
+}
+
+/* Returns whether the Sentry obeyed. A paused one cannot, and does when it is resumed. */
+static bool ask_to_end(const struct watchdog *watchdog)
+{
+	for (int unheeded = 0; unheeded < REQUESTS_MAX;
+	     unheeded = is_paused(watchdog->state) ? 0 : unheeded + 1) {
+		watchdog_end_job(watchdog);
+		if (is_dismissed_within(watchdog, REQUEST_INTERVAL_MS * NS_PER_MS) ||
+		    status_is_waiting(watchdog))
+			return true;
+	}
+	return false;
+}
+
 static void *keep_watch(void *argument)
 {
 	struct watchdog *watchdog = argument;
 	if (is_dismissed_within(watchdog, watchdog->timeout_ns))
 		return NULL;
-	watchdog->expired = true;
-	/* A paused Sentry cannot obey, and does when it is resumed. */
-	for (int unheeded = 0; unheeded < REQUESTS_MAX;
-	     unheeded = is_paused(watchdog->state) ? 0 : unheeded + 1) {
-		ignore_result(control_send(watchdog->control,
-		                           &(struct control_message){.type = CONTROL_END_JOB}, MSG_DONTWAIT));
-		if (is_dismissed_within(watchdog, REQUEST_INTERVAL_MS * NS_PER_MS))
-			return NULL;
-	}
+	watchdog->expired = !status_is_waiting(watchdog);
+	if (!watchdog->is_loading && ask_to_end(watchdog))
+		return NULL;
 	struct child sentry = process_find(&watchdog->state->processes[ROLE_SENTRY]);
 	child_signal(&sentry, SIGKILL);
 	host_close(&sentry.pidfd);

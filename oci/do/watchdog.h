@@ -13,6 +13,7 @@ struct watchdog {
 	uint64_t timeout_ns;
 	int control;
 	struct state *state; /* of the sandbox. The caller leaves it alone until watchdog_stop */
+	bool is_loading;     /* there is no job to end yet, so the Sentry is killed without being asked */
 
 	pthread_t thread;
 	int dismissal; /* -1 while there is no thread */
@@ -20,8 +21,12 @@ struct watchdog {
 	bool expired;
 };
 
-/* The caller sets the first three members. With LIMIT_NONE there is nothing to do. */
+/* The caller sets the first four members. With LIMIT_NONE there is nothing to do. */
 must_check int watchdog_start(struct watchdog *watchdog);
 
 /* Returns whether the time ran out. */
 bool watchdog_stop(struct watchdog *watchdog);
+
+/* Asks that what is left of the job end. In a session, that of a command which was in time may serve the
+ * next. */
+void watchdog_end_job(const struct watchdog *watchdog);

@@ -1,5 +1,6 @@
 """A sandbox that stays for many commands."""
 import json
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -68,6 +69,28 @@ def test_a_timeout_ends_all_of_one_command_and_nothing_else(caller: Caller) -> N
         assert caller.glacis("exec", "--timeout=1m", name, "sh", "-c", IN_THE_BACKGROUND).status == 0
         assert pick(caller.json(name, "sh", "-c", RESIST, verb="exec"), "exit_code", "timed_out") == (124, True)
         assert caller.glacis("exec", "--timeout=1m", name, *LIST_PROGRAMS).stdout.split() == ["sleep", "tail", "ps"]
+
+
+@pytest.mark.parametrize("script, status", [("yes", 124), ("head -c 75000 /dev/zero", 0)])
+def test_a_reader_that_stalls_past_the_timeout_costs_no_session(root: Caller, script: str, status: int) -> None:
+    with root.session() as name:
+        with root.start("exec", "--tty", "--timeout=2", name, "sh", "-c", script) as client:
+            time.sleep(5)  # past the two seconds that the Sentry has to obey
+            client.communicate(timeout=TIMEOUT)
+            assert client.returncode == status
+        assert root.glacis("exec", name, "true") == Result(0, "", "")
+
+
+def test_a_keep_that_is_cut_short_fails(root: Caller) -> None:
+    """The files are saved after the output, so the command waits with its status known."""
+    with root.session() as name:
+        script = "touch new; head -c 75000 /dev/zero"
+        with root.start("exec", "--max-output=1m", "--keep=../kept", name, "sh", "-c", script) as client:
+            wait_until(lambda: root.glacis("exec", name, "ls").stdout == "new\n")
+            wait_until(lambda: root.glacis("exec", name, *LIST_PROGRAMS).stdout == "ps\n")
+            assert root.glacis("delete", "--force", name).status == 0
+            assert b"before its files were saved" in client.communicate(timeout=TIMEOUT)[1]
+            assert client.returncode == 125
 
 
 def test_a_command_gets_a_terminal_when_its_exec_has_one(caller: Caller) -> None:

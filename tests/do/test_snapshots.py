@@ -46,6 +46,16 @@ def test_a_clone_has_the_limits_and_the_result_of_its_own_command(root: Caller) 
         124, "123", ["timeout", "max-output"], [{"path": "new", "change": "added"}])
 
 
+@pytest.mark.parametrize("flags", [("true",), ("--detach", "--name=late")])
+def test_loading_an_image_is_under_the_timeout(root: Caller, flags: tuple[str, ...]) -> None:
+    """A hundredth of a CPU needs many seconds to copy the file, which has a hole."""
+    image = root.base / "image"
+    assert root.do("--save", image, "sh", "-c", "head -c 50M /dev/zero >/tmp/a; truncate -s 1G /tmp/a; cat") == DONE
+    result = root.do("--from", image, "--cpus=0.01", "--timeout=0.05", *flags)
+    assert result.status == 125 and "the timeout ran out while" in result.stderr
+    assert not processes_naming(str(image))
+
+
 def test_a_program_that_never_waits_for_input_is_not_saved(root: Caller) -> None:
     image = root.base / "image"
     for argv, status in ((["true"], 125), (["false"], 1), (["--timeout=0.05", "sleep", "600"], 124)):
