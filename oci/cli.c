@@ -78,6 +78,9 @@ static int parse_flag(struct invocation *invocation, char ***cursor)
 		auto_free char *spelled = need(alloc_substring(argument, (size_t)(name + length - argument)));
 		return refuse_flag(command, spelled);
 	}
+	if (command && command->enters_a_sandbox && id >= FLAG_NO_PATCH && id <= FLAG_AUDIT_LOG)
+		return refuse("--%s is set when a sandbox is made, and `%s` cannot change it",
+		              cli_flags[id].name, command->name);
 	const char *form = cli_flags[id].value ?: "true|false";
 	const char *value = name[length] ? name + length + 1 : NULL;
 	if (!value)

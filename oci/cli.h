@@ -45,9 +45,10 @@ struct command {
 	const char *example;
 	flag_set flags; /* beside the global ones */
 	size_t least_operands;
-	size_t most_operands; /* with SIZE_MAX, the operands are another's command, and end the flags */
-	size_t own_operands;  /* but for the first so many */
-	int failure_code;     /* if not EXIT_FAILURE */
+	size_t most_operands;  /* with SIZE_MAX, the operands are another's command, and end the flags */
+	size_t own_operands;   /* but for the first so many */
+	bool enters_a_sandbox; /* so an option of a sandbox's, after the command's name, is a mistake */
+	int failure_code;      /* if not EXIT_FAILURE */
 
 	/* Returns an exit code, or a negative errno once it has reported why. */
 	int (*run)(const struct invocation *invocation);

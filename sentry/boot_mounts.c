@@ -126,14 +126,19 @@ static int mount_all(struct task *task, const struct container_spec *spec, struc
 	return 0;
 }
 
+static void lock_read_only(struct mount *mount)
+{
+	mount->flags |= MOUNT_READ_ONLY;
+	mount->locked_flags |= MOUNT_READ_ONLY;
+}
+
 /* The paths need no references, since a locked mount never leaves the table. */
 static void seal(struct buf *unsealed)
 {
 	while (buf_left(unsealed)) {
 		struct path top;
 		buf_get(unsealed, &top, sizeof(top));
-		top.mount->flags |= MOUNT_READ_ONLY;
-		top.mount->locked_flags |= MOUNT_READ_ONLY;
+		lock_read_only(top.mount);
 	}
 }
 
@@ -153,7 +158,11 @@ static int make_device(struct task *task, const struct device_request *device)
 
 static int make_read_only(struct task *task, const struct path *path)
 {
-	return mount_bind(path, path, MOUNT_READ_ONLY | MOUNT_LOCKED, true);
+	struct path root = mount_table_root(task->container->mounts);
+	if (path->mount != root.mount || path->dentry != root.dentry)
+		return mount_bind(path, path, MOUNT_READ_ONLY | MOUNT_LOCKED, true);
+	lock_read_only(root.mount); /* a process starts below whatever covers "/" */
+	return 0;
 }
 
 static int mask(struct task *task, const struct path *path)

@@ -176,6 +176,42 @@ def test_a_cgroup_that_holds_processes_is_refused(driver: Driver, waiting: Bundl
         assert first.exec("true") == DONE
 
 
+def test_a_cgroup_above_another_containers_is_refused(glacis: Runtime, waiting: Bundle, make_bundle: MakeBundle,
+                                                      scratch: Path) -> None:
+    waiting.config["linux"]["cgroupsPath"] = f"/{scratch.name}/inner"
+    with container_of(glacis, waiting) as first, container_of(glacis, make_bundle("true")) as second:
+        first.start_detached()
+        parents = [folder.parent for folder in first.cgroups()]
+        second.bundle.config["linux"]["cgroupsPath"] = f"/{scratch.name}"
+        result = second.run()
+    for parent in parents:
+        parent.rmdir()
+    assert_one_line(result, "already holds processes")
+
+
+def test_delete_leaves_a_cgroup_that_another_has_taken(glacis: Runtime, waiting: Bundle, make_bundle: MakeBundle,
+                                                       scratch: Path) -> None:
+    again = make_bundle(*READY_THEN_WAIT)
+    waiting.config["linux"]["cgroupsPath"] = again.config["linux"]["cgroupsPath"] = f"/{scratch.name}"
+    with container_of(glacis, waiting) as first, container_of(glacis, again) as second:
+        first.start_detached()
+        assert run(*first.argv("kill"), "KILL") == DONE
+        first.wait_until_stopped()
+        second.start_detached()
+        deleted = first.command("delete")
+        assert deleted.status == 0 and "is left" in deleted.stderr
+        assert second.exec("true") == DONE
+
+
+def test_root_does_not_run_outside_the_cgroup_that_was_named(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("true")
+    bundle.config["linux"]["cgroupsPath"] = "/named"
+    del bundle.config["linux"]["resources"]
+    script = 'for point in $(findmnt -Rlno TARGET /sys/fs/cgroup); do mount -o remount,bind,ro $point; done; exec "$@"'
+    result = glacis.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-c", script, "sh"))
+    assert_one_line(result, "linux.cgroupsPath is set, but")
+
+
 def test_a_killed_caller_leaves_no_cgroup(driver: Driver, waiting: Bundle) -> None:
     with driver.container(waiting) as container:
         with container.start_attached():

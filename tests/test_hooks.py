@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import pytest
 
-from containers import READY_THEN_WAIT, assert_one_line, container_of, wait_until
+from containers import READY_THEN_WAIT, TIMEOUT, assert_one_line, container_of, started, wait_until
 from rig.bundle import VOLUME, Bundle
 from rig.runtime import Result, Runtime
 
@@ -67,3 +67,14 @@ def test_a_failed_poststop_hook_is_only_a_warning(glacis: Runtime, make_bundle: 
     result = glacis.run(bundle)
     assert result.status == 0 and "the poststop hook /bin/false failed" in result.stderr
     assert (bundle.folder / "cleaned").exists()
+
+
+def test_a_forced_delete_ends_a_hook_that_hangs(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    with container_of(glacis, make_bundle("true")) as container:
+        bundle = container.bundle
+        bundle.config["hooks"] = {"prestart": [shell_hook(": >begun; exec /bin/sleep 600")]}
+        bundle.save()
+        with started(*container.argv("create", "--bundle", bundle.folder)) as creation:
+            wait_until((bundle.folder / "begun").exists)
+            assert container.command("delete", "--force") == Result(0, "", "")
+            assert b"the container has ended" in creation.communicate(timeout=TIMEOUT)[1] and creation.returncode == 1

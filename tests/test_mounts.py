@@ -187,3 +187,9 @@ def test_only_a_writable_bind_follows_the_host(glacis: Runtime, make_bundle: Mak
             [gofer] = container.pids("glacis-gofer")
             [line] = [line for line in Path(f"/proc/{gofer}/mountinfo").read_text().splitlines() if " /srv " in line]
             assert ("master:" in line) == follows
+
+
+def test_a_plain_option_does_not_undo_a_recursive_one(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("touch", "/srv/new")
+    bundle.mount("/srv", "bind", str(bundle.volume), "rbind", "rro", "rw")
+    assert "Read-only file system" in glacis.run(bundle).stderr

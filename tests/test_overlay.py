@@ -111,6 +111,12 @@ def test_an_annotation_cannot_loosen_it(glacis: Runtime, make_bundle: MakeBundle
     assert_one_line(glacis.with_options("--overlay").run(bundle), name, "loosen")
 
 
+def test_a_root_among_the_read_only_paths_stays_so(run_on_overlay: Run, make_bundle: MakeBundle) -> None:
+    bundle = bundle_of_script(make_bundle, "touch /new")
+    bundle.config["linux"]["readonlyPaths"].append("/")
+    assert "Read-only file system" in run_on_overlay(bundle).stderr
+
+
 def test_mount_points_are_made_in_the_layer(run_on_overlay: Run, make_bundle: MakeBundle) -> None:
     bundle = bundle_of_script(make_bundle, "pwd; echo kept >/far/end/file; touch /new 2>&1 || cat /work/link/file")
     (bundle.folder / "root/work/link").symlink_to("../far/end")

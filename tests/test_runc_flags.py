@@ -112,6 +112,17 @@ def test_exec_takes_runcs_flags(running: Container) -> None:
     assert_one_line(running.exec("id", flags=("--cgroup=inner",)), "--cgroup is not supported")
 
 
+def test_exec_refuses_an_option_that_it_could_not_apply(running: Container) -> None:
+    assert_one_line(running.exec("true", flags=("--network=none",)), "--network is set when a sandbox is made")
+
+
+def test_a_process_file_keeps_the_limits_that_it_does_not_name(running: Container) -> None:
+    show, file = ["sh", "-c", "ulimit -n; ulimit -l"], running.bundle.folder / "process.json"
+    limit = {"type": "RLIMIT_MEMLOCK", "soft": 4096, "hard": 4096}
+    file.write_text(json.dumps({"args": show, "cwd": "/", "env": ["PATH=/usr/bin"], "rlimits": [limit]}))
+    assert running.exec(flags=("--process", str(file))) == Result(0, "16384\n4\n", "")
+
+
 def test_exec_can_wait_for_a_paused_container(running: Container) -> None:
     assert running.command("pause") == Result(0, "", "")
     assert running.exec("true").status == 255

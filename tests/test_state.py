@@ -58,7 +58,7 @@ def test_delete_thaws_what_was_frozen_after_it_read_the_state(glacis: Runtime, m
         assert container.command("delete", "--force") == Result(0, "", "")
 
 
-@pytest.mark.parametrize("removed", ["config.json", "control"])
+@pytest.mark.parametrize("removed", ["saved-config.json", "control"])
 def test_delete_finishes_a_removal_that_was_killed(glacis: Runtime, make_bundle: MakeBundle, removed: str) -> None:
     with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:
         container.start_detached()
@@ -70,7 +70,7 @@ def test_a_partly_deleted_container_is_shown_and_not_run(glacis: Runtime, make_b
     with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:
         container.bundle.save()
         assert create(container).status == 0
-        (container.bundle.folder / "state" / container.id / "config.json").unlink()
+        (container.bundle.folder / "state" / container.id / "saved-config.json").unlink()
         assert container.state()["status"] == "created"
         listing = run(*container.argv("list", "--format", "json")[:-1])
         assert ([row["id"] for row in json.loads(listing.stdout)], listing.stderr) == ([container.id], "")
@@ -106,3 +106,10 @@ def test_a_state_of_format_1_opens(glacis: Runtime, scratch: Path) -> None:
                              "created": "2026-01-01T00:00:00.000000000Z", "annotations": {"team": "a"}}.items()
     assert run(*command, "delete", "old") == Result(0, "", "")
     assert not any(scratch.iterdir())
+
+
+def test_delete_takes_nothing_from_a_bundle_below_the_root(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("true")
+    bundle.save()
+    assert run(*glacis.command, "--root", bundle.folder.parent, "delete", bundle.folder.name).status == 1
+    assert (bundle.folder / "config.json").exists()

@@ -134,8 +134,22 @@ int cgroup_update(const struct cgroup *cgroup, const struct resources *resources
 	return error || !cgroup->unit ? error : systemd_update(&settings) ?: settings_write(&settings);
 }
 
+/* The stand-ins of `exec` take a moment to notice that their sandbox has ended. */
+static bool becomes_empty(const struct cgroup *cgroup)
+{
+	for (int retries = CGROUP_RETRIES; retries--; usleep(CGROUP_RETRY_US))
+		if (!cgroup_find_processes(cgroup))
+			return true;
+	return false;
+}
+
 int cgroup_remove(const struct cgroup *cgroup)
 {
+	/* Once the container has stopped, another may have been given the same path. */
+	if (!becomes_empty(cgroup)) {
+		log_warning("the cgroup %s holds other processes by now, and is left", *cgroup->directories);
+		return 0;
+	}
 	/* A scope is gone, or going, once it is empty. Asking makes sure that its name is free on return. */
 	if (cgroup->unit)
 		systemd_stop(cgroup);

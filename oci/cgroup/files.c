@@ -1,6 +1,7 @@
 #include "oci/cgroup/files.h"
 
 #include <ctype.h>
+#include <ftw.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
 
@@ -9,7 +10,7 @@
 #include "oci/host/files.h"
 #include "oci/report.h"
 
-enum { CONTENT_SIZE_MAX = 1 << 20 };
+enum { CONTENT_SIZE_MAX = 1 << 20, LINKS_OF_A_LEAF = 2, OPEN_FOLDERS_MAX = 16 };
 
 bool cgroup_is_unified(void)
 {
@@ -90,4 +91,22 @@ bool cgroup_parse_set(const char *list, struct cgroup_set *set)
 			set->bytes[first / 8] |= (uint8_t)(1 << first % 8);
 	}
 	return true;
+}
+
+static int stop_at_a_process(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+	if (kind != FTW_D)
+		return FTW_CONTINUE;
+	if (cgroup_read_number(CGROUP_AT(path), "cgroup.procs", NULL, 0))
+		return FTW_STOP;
+	return status->st_nlink == LINKS_OF_A_LEAF ? FTW_SKIP_SUBTREE : FTW_CONTINUE;
+}
+
+const char *cgroup_find_processes(const struct cgroup *cgroup)
+{
+	for (size_t i = 0; i < cgroup->count; i++)
+		if (nftw(cgroup->directories[i], stop_at_a_process, OPEN_FOLDERS_MAX,
+		         FTW_PHYS | FTW_ACTIONRETVAL) == FTW_STOP)
+			return cgroup->directories[i];
+	return NULL;
 }

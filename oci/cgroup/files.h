@@ -26,6 +26,9 @@ char *cgroup_read(const struct cgroup *cgroup, const char *file);
 uint64_t cgroup_read_number(const struct cgroup *cgroup, const char *file, const char *key,
                             uint64_t fallback);
 
+/* The first of its directories that has a process in it or below it, or NULL. */
+const char *cgroup_find_processes(const struct cgroup *cgroup);
+
 /* Turns a list such as "0-3,8" into bits, of which there is room for CGROUP_SET_BITS. */
 enum { CGROUP_SET_BITS = 8192 };
 struct cgroup_set {

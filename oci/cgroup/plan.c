@@ -112,9 +112,9 @@ static int plan_scope(struct cgroup *cgroup, struct config *config, const char *
 /* Its limits, a pause and its removal would all reach processes that are not the sandbox's. */
 static int refuse_if_taken(const struct cgroup *cgroup)
 {
-	for (size_t i = 0; i < cgroup->count; i++)
-		if (cgroup_read_number(CGROUP_AT(cgroup->directories[i]), "cgroup.procs", NULL, 0))
-			return refuse("the cgroup %s already holds processes", cgroup->directories[i]);
+	const char *taken = cgroup_find_processes(cgroup);
+	if (taken)
+		return refuse("the cgroup %s already holds processes", taken);
 	return cgroup->count && cgroup_is_frozen(cgroup)
 	               ? refuse("the cgroup %s is frozen", *cgroup->directories)
 	               : 0;
@@ -138,6 +138,9 @@ int cgroup_plan(struct cgroup *cgroup, struct config *config, const char *id, st
 	report_set_place(NULL);
 	if (!error && planned.obstacle && options.rights == CGROUP_RIGHTS_ROOT)
 		return refuse("--rootless is false, but %s", planned.obstacle);
+	/* The limits of its parents would not hold. A root of a user namespace can expect no better. */
+	if (!error && planned.obstacle && config->cgroup && !options.rights && caller_owns(CGROUP_ROOT))
+		return refuse("linux.cgroupsPath is set, but %s", planned.obstacle);
 	if (!error && config->cgroup)
 		error = refuse_if_taken(&planned);
 	if (!error)

@@ -84,7 +84,7 @@ static int describe_by_flags(const struct invocation *invocation, struct config 
 	return error ?: add_variables(invocation->values[FLAG_ENV], config, process);
 }
 
-/* Without capabilities of its own, the process has the container's. */
+/* The process has the container's capabilities and each of its limits, unless it names its own. */
 static int describe_by_file(const char *path, const struct config *config, struct json_document *file,
                             struct process_spec *process)
 {
@@ -95,10 +95,10 @@ static int describe_by_file(const char *path, const struct config *config, struc
 	config_read_process(object, process);
 	if (!json_member(object, "capabilities").value)
 		process->creds.caps = config->guest.process.creds.caps;
-	if (!process->limits_given) {
-		process->limits_given = config->guest.process.limits_given;
-		process->limits = config->guest.process.limits;
-	}
+	for (size_t resource = 0; resource < ARRAY_SIZE(process->limits.of); resource++)
+		if (!(process->limits_given & 1U << resource))
+			process->limits.of[resource] = config->guest.process.limits.of[resource];
+	process->limits_given |= config->guest.process.limits_given;
 	return file->error;
 }
 
@@ -185,6 +185,7 @@ const struct command command_exec = {
 	.least_operands = 1,
 	.most_operands = SIZE_MAX,
 	.own_operands = 1,
+	.enters_a_sandbox = true,
 	.failure_code = EXIT_EXEC_FAILED,
 	.run = run_exec,
 };

@@ -36,7 +36,7 @@ static void check_namespaces(struct json object, const struct config *config)
 	}
 	/* As `runc spec --rootless` writes it, when root runs that. */
 	const struct id_map *uids = &config->uids;
-	if (uids->count == 1 && uids->ranges->count == 1 && !uids->ranges->outside && caller_owns_run())
+	if (uids->count == 1 && uids->ranges->count == 1 && !uids->ranges->outside && caller_owns("/run"))
 		json_fail(json_member(object, "uidMappings"),
 		          "maps only the host's root, as whom no sandbox runs; map another user");
 }

@@ -103,6 +103,7 @@ static unsigned read_options(struct json array, const char **own)
 {
 	auto_buf struct buf text = buf_growing(JSON_SIZE_MAX);
 	unsigned bits = 0;
+	unsigned lasting = 0; /* runc applies "rro" and its kin last, so a plain "rw" does not undo them */
 	for (const char **name = json_strings(array); *name; name++) {
 		const struct option *option = find_option(*name);
 		if (is_label(*name))
@@ -113,9 +114,11 @@ static unsigned read_options(struct json array, const char **own)
 			json_fail(array, "\"%s\" is not supported", *name);
 		else
 			bits = (bits | option->set) & ~option->clear;
+		if (option && strcmp(*name, option->name) != 0)
+			lasting = (lasting | (option->set & (BIND - 1))) & ~option->clear;
 	}
 	*own = arena_string(&array.document->arena, buf_text(&text));
-	return bits;
+	return bits | lasting;
 }
 
 const char *config_plain_path(struct arena *owner, const char *text)

@@ -56,7 +56,7 @@ static _Noreturn void execute(const struct hook_run *run)
 	_exit(EXIT_FAILURE);
 }
 
-/* This and run_in_guest return a status as wait4 gives it, -ETIME, or why the hook could not start. */
+/* This and run_in_guest return a status as wait4 gives it, -ETIME, -ECANCELED, or why it could not start. */
 static int run_on_host(const struct hook_run *run)
 {
 	auto_child struct child child = NO_CHILD;
@@ -65,7 +65,16 @@ static int run_on_host(const struct hook_run *run)
 		return error;
 	if (!child.pid)
 		execute(run);
-	return child_await(&child, timeout_of(run->hook)) ? child_reap(&child) : -ETIME;
+	/* While the container is made, `delete --force` waits for its lock, and can kill only the sandbox. */
+	bool is_creating = run->stage <= HOOK_CREATE_CONTAINER;
+	auto_close int stand_in =
+		is_creating ? process_find(&run->state->processes[ROLE_STAND_IN]).pidfd : -1;
+	if (is_creating && stand_in < 0)
+		return -ECANCELED;
+	struct pollfd watches[] = {{child.pidfd, POLLIN, 0}, {stand_in, POLLIN, 0}};
+	if (poll(watches, ARRAY_SIZE(watches), timeout_of(run->hook)) <= 0)
+		return -ETIME;
+	return watches[1].revents ? -ECANCELED : child_reap(&child);
 }
 
 static int send_hook(const struct hook_run *run, int control)
@@ -109,6 +118,8 @@ static void describe_outcome(const struct hook_run *run, int outcome, struct buf
 		length--;
 	if (outcome == -ETIME)
 		buf_printf(complaint, "took longer than %d s", run->hook->timeout);
+	else if (outcome == -ECANCELED)
+		buf_printf(complaint, "was killed, since the container has ended");
 	else if (outcome < 0)
 		buf_printf(complaint, "cannot be started: %s", strerrordesc_np(-outcome) ?: "");
 	else

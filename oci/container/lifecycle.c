@@ -151,8 +151,9 @@ static int start_program(struct state *state)
 
 int lifecycle_start(struct state *state, const struct config *config)
 {
-	int error = hooks_run(config, HOOK_START_CONTAINER, state) ?: start_program(state);
-	error = error ?: hooks_run(config, HOOK_POSTSTART, state);
+	/* That hook is a guest process, and a restored guest stays frozen until it is started. */
+	int error = config->guest.awaits_image ? 0 : hooks_run(config, HOOK_START_CONTAINER, state);
+	error = error ?: start_program(state) ?: hooks_run(config, HOOK_POSTSTART, state);
 	if (error)
 		ignore_result(lifecycle_kill(state)); /* the first failure is the one to return */
 	return error;

@@ -16,7 +16,7 @@
 #include "oci/report.h"
 
 #define STATE_FILE "state.json"
-#define CONFIG_FILE "config.json"
+#define CONFIG_FILE "saved-config.json" /* so that a bundle below --root never loses its own */
 #define CONTROL_SOCKET "control"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
@@ -41,7 +41,7 @@ char *state_root(const char *root)
 	const char *session = getenv("XDG_RUNTIME_DIR");
 	if (root)
 		return need(alloc_string(root));
-	if (caller_owns_run())
+	if (caller_owns("/run"))
 		return need(alloc_string("/run/glacis"));
 	if (session && *session == '/')
 		return need(alloc_printf("%s/glacis", session));

@@ -81,10 +81,10 @@ bool path_is_within(const char *path, const char *ancestor)
 	return !strncmp(path, ancestor, length) && (!path[length] || path[length] == '/');
 }
 
-bool caller_owns_run(void)
+bool caller_owns(const char *path)
 {
-	struct stat run;
-	return !stat("/run", &run) && run.st_uid == geteuid();
+	struct stat status;
+	return !stat(path, &status) && status.st_uid == geteuid();
 }
 
 static const char *absolute_variable(const char *name)
@@ -97,7 +97,7 @@ char *caller_config_folder(void)
 {
 	const char *folder = absolute_variable("XDG_CONFIG_HOME");
 	const char *home = absolute_variable("HOME");
-	if (caller_owns_run() || (!folder && !home))
+	if (caller_owns("/run") || (!folder && !home))
 		return NULL;
 	return need(alloc_printf("%s%s", folder ?: home, folder ? "" : "/.config"));
 }

@@ -27,8 +27,8 @@ must_check int directory_make_with_parents(const char *path, mode_t mode);
 /* Whether `path` is `ancestor` or lies below it, going by the names alone. Neither ends with a slash. */
 bool path_is_within(const char *path, const char *ancestor);
 
-/* True for the host's root. Root of a user namespace, as under rootless Podman, does not own /run. */
-bool caller_owns_run(void);
+/* Of a system folder, true for the host's root and not for a user namespace's, as under rootless Podman. */
+bool caller_owns(const char *path);
 
 /*
  * The caller's ~/.config, to be freed, or NULL. The host's root has none, so that a daemon's environment

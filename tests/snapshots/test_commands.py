@@ -45,7 +45,8 @@ def test_a_detached_restore_runs_the_hooks_and_gives_out_a_pid(stage: Stage) -> 
     log, pid_file = stage.bundle.folder / "hooks", stage.bundle.folder / "pid"
     stages = ["prestart", "createRuntime", "poststart", "poststop"]
     stage.bundle.config["hooks"] = {
-        name: [{"path": "/bin/sh", "args": ["sh", "-c", f"echo {name} >>{log}"]}] for name in stages}
+        name: [{"path": "/bin/sh", "args": ["sh", "-c", f"echo {name} >>{log}"]}]
+        for name in (*stages, "startContainer")}
     with stage.container() as container:
         container.launch("restore", "--detach", "--pid-file", pid_file, "--image-path", log.with_name("checkpoint"))
         assert int(pid_file.read_text()) == container.state()["pid"]
