@@ -1,6 +1,9 @@
 """A guest's inotify watches on a volume hear of what the host does there."""
+import os
+import signal
 from collections.abc import Callable
 
+from containers import TIMEOUT, container_of
 from conversation import Ask, conversation
 from rig.bundle import Bundle
 from rig.runtime import Runtime
@@ -50,3 +53,38 @@ def test_a_file(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
         log.unlink()
         expect(ask, DELETE_SELF)
         expect(ask, IGNORED)
+
+
+def test_a_backlog_of_removals_comes_whole_and_in_order(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    count = 4000
+    bundle = make_bundle("python3", "-c", f"""
+import ctypes, os, struct
+libc = ctypes.CDLL(None)
+fd = libc.inotify_init()
+watches = [libc.inotify_add_watch(fd, b"/mnt/%d" % i, {DELETE_SELF}) for i in range({count})]
+print("ready", flush=True)
+events = [struct.unpack("iI8x", os.read(fd, 16)) for _ in range(2 * {count})]
+print([watch for watch, mask in events if mask == {DELETE_SELF}] == watches)
+""")
+    files = [bundle.volume / str(i) for i in range(count)]
+    for file in files:
+        file.touch()
+    with container_of(glacis, bundle) as container, container.start_attached() as client:
+        [sentry] = container.pids("glacis-sentry")
+        os.kill(sentry, signal.SIGSTOP)
+        for file in files:
+            file.unlink()
+        os.kill(sentry, signal.SIGCONT)
+        assert client.communicate(timeout=TIMEOUT)[0] == b"True\n"
+
+
+def test_a_write_brings_back_no_mode_that_the_host_revoked(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    file = bundle.volume / "program"
+    file.touch()
+    file.chmod(0o6777)
+    with conversation(glacis, bundle) as ask:
+        ask("(fd := os.open('program', os.O_WRONLY))")
+        file.chmod(0o600)
+        assert ask("os.write(fd, b'a')") == "1"
+    assert file.stat().st_mode & 0o7777 == 0o600

@@ -8,6 +8,7 @@
 #include "sentry/loader/layout.h"
 #include "sentry/loader/script.h"
 #include "sentry/task/process.h"
+#include "sentry/vfs/attributes.h"
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/open.h"
 
@@ -107,7 +108,7 @@ static int decide_creds(struct task *task, struct file *file, struct image *imag
 	uint8_t storage[FILE_CAPS_SIZE_MAX];
 	struct buf caps = buf_over(storage, sizeof(storage));
 	if (!privileges.nosuid && !is_root && inode->ops->get_xattr &&
-	    inode->ops->get_xattr(inode, "security.capability", &caps) == 0 && !caps.error) {
+	    inode->ops->get_xattr(inode, XATTR_CAPABILITIES, &caps) == 0 && !caps.error) {
 		privileges.file_caps = caps.data;
 		privileges.file_caps_size = caps.size;
 	}

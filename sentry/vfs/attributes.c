@@ -111,10 +111,16 @@ int vfs_change(struct task *task, const struct path *path, const struct attribut
 	return error ? error : apply(path, &checked);
 }
 
+/* A change of data sends a set-id file's whole mode back, which must not be one that the host has revoked. */
+static int refresh_if_set_id(struct inode *inode)
+{
+	return unlikely(inode->attributes.mode & (S_ISUID | S_ISGID)) ? inode_refresh(inode) : 0;
+}
+
 int vfs_truncate(struct task *task, const struct path *path, struct file *file, int64_t size)
 {
 	struct inode *inode = path_inode(path);
-	int error = inode_claim(inode, +1);
+	int error = refresh_if_set_id(inode) ?: inode_claim(inode, +1);
 	if (error)
 		return error;
 	struct attribute_change change = {.fields = CHANGE_SIZE, .size = size, .file = file};
@@ -133,8 +139,10 @@ int vfs_truncate(struct task *task, const struct path *path, struct file *file, 
 int vfs_drop_set_id(struct task *task, struct file *file)
 {
 	struct inode *inode = file_inode(file);
-	if (likely(!(inode->attributes.mode & (S_ISUID | S_ISGID))) || creds_capable(task->creds, CAP_FSETID))
-		return 0;
+	int error = refresh_if_set_id(inode);
+	if (likely(!(inode->attributes.mode & (S_ISUID | S_ISGID))) || error ||
+	    creds_capable(task->creds, CAP_FSETID))
+		return error;
 	struct attribute_change change = {.file = file};
 	return add_loss_of_set_id(inode, task->creds, &change) ? apply(&file->path, &change) : 0;
 }

@@ -3,6 +3,9 @@
 
 #include "sentry/vfs/path.h"
 
+#define XATTR_CAPABILITIES "security.capability"
+#define CHANGES_THAT_DROP_CAPABILITIES (CHANGE_SIZE | CHANGE_UID | CHANGE_GID)
+
 must_check int vfs_stat(const struct path *path, struct attributes *out);
 
 /* chmod, chown or utimensat, by which fields are set. With none, it is a chown that names no id. */

@@ -1,6 +1,7 @@
 """The working folder's overlay: what is listed as changed, what --keep saves, and what counts for --disk."""
 import json
 import os
+import struct
 from dataclasses import replace
 
 import pytest
@@ -161,3 +162,39 @@ def test_a_clone_lists_and_keeps_the_changes_from_before_its_image(project: Call
     assert contents(project.base / "kept") == {
         "file": "filemore\n", "late": "tree/leaf", "moved": None, "moved/inner": None,
         "moved/inner/leaf": "tree/inner/leaf"}
+
+
+def test_a_store_after_mprotect_is_a_change(project: Caller) -> None:
+    code = ("import ctypes as c, os; libc = c.CDLL(None); libc.mmap.restype = c.c_void_p; "
+            "page = c.c_void_p(libc.mmap(None, 4096, 1, 1, os.open('file', os.O_RDWR), 0)); "
+            "libc.mprotect(page, 4096, 3); c.memset(page, 0, 1); libc.munmap(page, 4096)")
+    assert changes(project, f'python3 -c "{code}"') == {"file": "modified"}
+
+
+def test_of_two_names_the_one_that_was_written_to_is_listed(project: Caller) -> None:
+    os.link(project.folder / "file", project.folder / "alias")
+    assert changes(project, "exec 3<>file; test -e alias; echo new >&3")["file"] == "modified"
+
+
+@pytest.mark.parametrize("folder", [".", "/tmp"])
+def test_a_listing_shows_names_that_are_replaced_meanwhile(root: Caller, folder: str) -> None:
+    code = """
+import os
+names = [f"{i:0100}" for i in range(1000)]
+for name in names:
+    open(name, "w").close()
+listing = os.scandir()
+seen = [next(listing).name]
+for name in names:
+    open("draft", "w").close()
+    os.replace("draft", name)
+print(sorted(seen + [entry.name for entry in listing]) == names)
+"""
+    assert root.do("--workdir", folder, "python3", "-c", code).stdout == "True\n"
+
+
+@pytest.mark.parametrize("change", ["echo >>file", ": >file", "chown 0 file"])
+def test_a_change_takes_the_capabilities_of_the_hosts_file(root: Caller, change: str) -> None:
+    os.setxattr(root.make("file", "text"), "security.capability", struct.pack("5I", 0x2000000, 1, 0, 0, 0))
+    show = "python3 -c 'import os; print(os.listxattr(\"file\"))'"
+    assert root.sh(f"{show}; {change}; {show}").stdout == "['security.capability']\n[]\n"

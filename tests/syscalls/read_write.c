@@ -191,3 +191,22 @@ TEST(a_chosen_signal_names_the_descriptor)
 	CHECK_EQ(info.si_fd, ends[0]);
 	CHECK(info.si_band & POLLIN);
 }
+
+FILE_TEST(large_appends_stay_whole)
+{
+	enum { WRITERS = 4, RECORDS = 8, SIZE = 1000000 };
+	static char record[SIZE];
+	pid_t writers[WRITERS];
+	for (int i = 0; i < WRITERS; i++) {
+		int fd = OK(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600));
+		memset(record, 'a' + i, SIZE);
+		writers[i] = SPAWN(for (int j = 0; j < RECORDS; j++) CHECK_EQ(write(fd, record, SIZE), SIZE));
+	}
+	for (int i = 0; i < WRITERS; i++)
+		CHECK_EXITS(writers[i], 0);
+	int fd = OK(open("log", O_RDONLY));
+	for (int i = 0; i < WRITERS * RECORDS; i++) {
+		CHECK_EQ(read(fd, record, SIZE), SIZE);
+		CHECK(memcmp(record, record + 1, SIZE - 1) == 0);
+	}
+}

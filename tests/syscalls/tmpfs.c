@@ -1,7 +1,9 @@
 /* tmpfs's limits, and memfd_create with its seals. */
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
+#include <sys/xattr.h>
 
 #include "tests/syscalls/harness.h"
 
@@ -163,4 +165,54 @@ TEST(many_files_keep_what_was_written_through_mappings)
 	}
 	for (int i = 0; i < COUNT; i++)
 		CHECK_STR(read_file(format("%d", i)), format("%d", i));
+}
+
+static int open_on_a_mebibyte(const char *name)
+{
+	if (mkdir("small", 0755) == 0)
+		OK(mount("tmpfs", "small", "tmpfs", 0, "size=1m"));
+	return OK(open(format("small/%s", name), O_RDWR | O_CREAT, 0600));
+}
+
+static long fill_with_pages(int fd)
+{
+	static const char page[TEST_PAGE];
+	long count = 0;
+	while (count < 1000 && write(fd, page, sizeof(page)) == sizeof(page))
+		count++;
+	return count;
+}
+
+PRIVILEGED_TEST(pages_beyond_the_end_buy_no_room_before_it)
+{
+	int fd = open_on_a_mebibyte("file");
+	OK(fallocate(fd, FALLOC_FL_KEEP_SIZE, 1L << 30, 16L * TEST_PAGE));
+	CHECK_EQ(fill_with_pages(fd), 256 - 16);
+}
+
+PRIVILEGED_TEST(an_allocated_range_can_be_written_on_a_full_filesystem)
+{
+	int fd = open_on_a_mebibyte("file");
+	OK(ftruncate(fd, 1L << 30));
+	OK(fallocate(fd, 0, 0, 16L * TEST_PAGE));
+	OK(fallocate(fd, 0, 16L * TEST_PAGE, 16L * TEST_PAGE));
+	OK(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 24L * TEST_PAGE, 8L * TEST_PAGE));
+	CHECK_EQ(fill_with_pages(open_on_a_mebibyte("filler")), 256 - 24);
+	CHECK_EQ(fill_with_pages(fd), 24);
+}
+
+TEST(a_change_to_a_file_takes_its_capabilities)
+{
+	struct vfs_cap_data caps = {VFS_CAP_REVISION_2, {{1 << CAP_KILL, 0}}};
+	int fd = OK(open("program", O_RDWR | O_CREAT, 0755));
+	for (int change = 0; change < 4; change++) {
+		OK(fsetxattr(fd, "security.capability", &caps, sizeof(caps), 0));
+		OK(fchmod(fd, 0700));
+		OK(fgetxattr(fd, "security.capability", NULL, 0));
+		OK(change == 0   ? write(fd, "a", 1)
+		   : change == 1 ? ftruncate(fd, 0)
+		   : change == 2 ? fallocate(fd, 0, 0, 1)
+		                 : fchown(fd, 0, 0));
+		FAILS(fgetxattr(fd, "security.capability", NULL, 0), ENODATA);
+	}
 }

@@ -110,8 +110,11 @@ static long regular_write(struct file *file, struct io *io)
 	struct attributes *attributes = &opened->node->inode.attributes;
 	uint32_t mode = attributes->mode;
 	bool append = io->flags & O_APPEND;
+	struct mutex *held = append ? mutex_lock(&opened->node->appending) : NULL;
 	long count =
 		append ? io_drain_to_host(io, append_bytes, opened->host) : io_pwrite(io, opened->host->fd);
+	if (held)
+		mutex_unlock(held);
 	if (count <= 0)
 		return count;
 	if (append)

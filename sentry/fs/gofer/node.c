@@ -16,7 +16,8 @@ static struct timespec time_from_wire(struct gofer_time time)
 
 void node_update(struct gofer_node *node, const struct gofer_attributes *attributes, int64_t asked_at)
 {
-	if (asked_at < node->changed_at)
+	/* An older reply may even be about a removed file that had the same number. */
+	if (asked_at < MAX(node->changed_at, node->asked_at))
 		return;
 	struct attributes *known = &node->inode.attributes;
 	if (known->changed.tv_sec != attributes->changed.seconds ||

@@ -62,6 +62,7 @@ struct gofer_node {
 	struct host_file *reader;  /* shared by the files that are open only for reading */
 	struct host_file *created; /* from the request that made it, until it is opened */
 	struct host_file *locker;  /* holds the sandbox's locks on the host */
+	struct mutex appending;    /* since a large write takes several host calls */
 	struct list open_files;
 	struct list_link kept;
 

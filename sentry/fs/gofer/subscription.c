@@ -54,6 +54,9 @@ static void read_reports(struct host_watch *readable, uint32_t events)
 {
 	struct subscriptions *all = container_of(readable, struct subscriptions, readable);
 	_Alignas(struct inotify_event) char reports[2048];
+	if (all->reading)
+		return;
+	all->reading = true;
 	long size = 1;
 	for (int round = 0; size > 0 && round < READS_AT_ONCE_MAX; round++) {
 		size = read(all->instance->fd, reports, sizeof(reports));
@@ -63,6 +66,7 @@ static void read_reports(struct host_watch *readable, uint32_t events)
 			at += (long)(sizeof(*report) + report->len);
 		}
 	}
+	all->reading = false;
 }
 
 bool gofer_has_reported(struct inode *inode, uint32_t event)

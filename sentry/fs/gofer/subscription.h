@@ -12,6 +12,7 @@ struct subscriptions {
 	struct host_watch readable;
 	struct hash by_number;
 	struct list ended; /* the Gofer has yet to hear of these */
+	bool reading;      /* passing a report on can ask for newer ones, which must wait their turn */
 	bool cancelling;
 	struct timer retry; /* for when there was no memory to start cancelling */
 	/* Held across a request: one host file has one number, whichever volumes show it. */

@@ -4,6 +4,7 @@
 #include "sentry/fs/tmp/file.h"
 #include "sentry/fs/tmp/xattr.h"
 #include "sentry/time/clock.h"
+#include "sentry/vfs/attributes.h"
 
 int overlay_refresh(struct inode *inode)
 {
@@ -26,8 +27,11 @@ int overlay_refresh(struct inode *inode)
 int overlay_change(struct inode *inode, const struct attribute_change *change)
 {
 	struct overlay_node *node = overlay_node_of(inode);
-	int result = change->fields & CHANGE_SIZE ? overlay_copy_data(node, NULL, change->size)
-	                                          : overlay_node_prepare_change(node);
+	bool drops = inode_type(inode) == S_IFREG && (change->fields & CHANGES_THAT_DROP_CAPABILITIES);
+	int result = drops ? overlay_copy_capabilities(node) : 0;
+	if (result == 0)
+		result = change->fields & CHANGE_SIZE ? overlay_copy_data(node, NULL, change->size)
+		                                      : overlay_node_prepare_change(node);
 	if (result < 0)
 		return result;
 	if (change->fields & (CHANGE_MODE | CHANGE_UID | CHANGE_GID))

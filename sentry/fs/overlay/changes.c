@@ -38,7 +38,8 @@ int64_t overlay_changed_at(struct inode *inode)
 	if (inode_type(inode) == S_IFREG && node->upper.data.writable_mappings)
 		return clock_realtime();
 	struct timespec changed = inode->attributes.changed;
-	return timespec_to_ns((struct abi_timespec){changed.tv_sec, changed.tv_nsec});
+	int64_t changed_at = timespec_to_ns((struct abi_timespec){changed.tv_sec, changed.tv_nsec});
+	return MAX(changed_at, node->placed_at);
 }
 
 int64_t overlay_removed_at(struct inode *directory, const char *name)

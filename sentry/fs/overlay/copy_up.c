@@ -6,6 +6,7 @@
 #include "sentry/fs/tmp/data.h"
 #include "sentry/fs/tmp/xattr.h"
 #include "sentry/mm/mm.h"
+#include "sentry/vfs/attributes.h"
 
 enum { CHUNK_SIZE = 256 << 10, SECTOR_SIZE = 512 };
 
@@ -66,11 +67,14 @@ int overlay_copy_data(struct overlay_node *node, struct file *lower, int64_t siz
 {
 	if (node->data == DATA_UPPER)
 		return 0;
+	int result = overlay_copy_capabilities(node);
+	if (result < 0)
+		return result;
 	auto_unlock struct mutex *held = mutex_lock(&node->upper.data.lock);
 	if (node->data == DATA_UPPER)
 		return 0;
 	auto_file struct file *opened = NULL;
-	int result = lower || !size_max ? 0 : overlay_open_lower(node, &opened);
+	result = lower || !size_max ? 0 : overlay_open_lower(node, &opened);
 	result = result ?: overlay_node_prepare_change(node);
 	if (result < 0)
 		return result;
@@ -122,4 +126,14 @@ int overlay_copy_xattrs(struct overlay_node *node)
 		tmp_xattrs_clear(&node->upper);
 	node->has_lower_xattrs = result < 0;
 	return result;
+}
+
+int overlay_copy_capabilities(struct overlay_node *node)
+{
+	if (!node->has_lower_xattrs)
+		return 0;
+	auto_buf struct buf value = buf_growing(XATTR_VALUE_MAX + 1);
+	struct inode *lower = node->lower->inode;
+	int result = lower->ops->get_xattr(lower, XATTR_CAPABILITIES, &value);
+	return result == 0 ? overlay_copy_xattrs(node) : result == -ENOMEM ? result : 0;
 }

@@ -1,4 +1,4 @@
-/* Copying what a lower file holds into the layer, ahead of a change to it. Both can wait. */
+/* Copying what a lower file holds into the layer, ahead of a change to it. All can wait. */
 #pragma once
 
 #include "sentry/fs/overlay/node.h"
@@ -11,3 +11,6 @@ must_check int overlay_copy_data(struct overlay_node *node, struct file *lower, 
 
 /* Anchors a node and gives it its own extended attributes. */
 must_check int overlay_copy_xattrs(struct overlay_node *node);
+
+/* The same, if the file has capabilities, so that the change which follows can drop them. */
+must_check int overlay_copy_capabilities(struct overlay_node *node);

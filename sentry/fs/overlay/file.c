@@ -6,6 +6,7 @@
 #include "sentry/fs/overlay/copy_up.h"
 #include "sentry/fs/overlay/directory.h"
 #include "sentry/fs/tmp/file.h"
+#include "sentry/time/clock.h"
 #include "sentry/vfs/file_snapshot.h"
 
 struct overlay_file {
@@ -25,9 +26,14 @@ static struct file *source_of(struct file *file)
 	                                              : container_of(file, struct overlay_file, file)->lower;
 }
 
+/* Of a file's several names, the one that is written to must be among the changed. */
 static int copy_up(struct file *file)
 {
-	return overlay_copy_data(node_of_file(file), source_of(file), INT64_MAX);
+	int result = overlay_copy_data(node_of_file(file), source_of(file), INT64_MAX);
+	const struct dentry *name = file->path.dentry;
+	if (result < 0 || name->inode->attributes.links < 2 || !name->parent || name->deleted)
+		return result;
+	return overlay_adopt(&(struct entry){name->parent->inode, name->name, name->inode});
 }
 
 static long regular_read(struct file *file, struct io *io)
@@ -75,6 +81,8 @@ static int regular_map(struct file *file, struct map_intent *intent, struct host
 static void regular_mapped(struct file *file, int change, bool may_write_shared)
 {
 	struct overlay_node *node = node_of_file(file);
+	if (may_write_shared)
+		node->placed_at = clock_realtime(); /* stores leave no other trace */
 	if (node->data == DATA_UPPER)
 		tmp_regular_ops.mapped(file, change, may_write_shared);
 	else

@@ -41,7 +41,7 @@ struct overlay_node {
 	struct hash_link by_lower;
 	struct list_link linked;
 	struct hash whiteouts;
-	int64_t placed_at; /* of a directory, for overlay_changed_at */
+	int64_t placed_at; /* for overlay_changed_at: a change that its times may not show */
 	enum { DATA_UPPER, DATA_LOWER, DATA_COPYING } data;
 	bool has_lower_xattrs;
 	bool is_mapped_shared; /* its lower file has been */

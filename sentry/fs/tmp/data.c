@@ -163,6 +163,7 @@ static void close_memory(struct tmp_node *node)
 	tmp_fs_of(&node->inode)->memfds -= node->data.memory != NULL;
 	host_file_put(take(node->data.memory));
 	host_file_put(take(node->data.read_only_memory));
+	tmp_pages_note_freed(node, 0, UINT64_MAX);
 	tmp_pages_charge(node);
 }
 
@@ -178,6 +179,7 @@ void tmp_data_note_unmapped(struct tmp_node *node)
 	if (needs_prepaying(node) && !data->prepaid && !data->borrowed &&
 	    data->pages > budget_storage_room() / TMP_PAGE) {
 		host_io_punch_zeroes(data->memory->fd);
+		data->allocated.start = data->allocated.end = 0;
 		tmp_data_recount(node);
 	}
 	data->prepaid = data->reserved = false;
@@ -246,6 +248,8 @@ int tmp_data_resize(struct tmp_node *node, int64_t size)
 		data->memory ? stop_borrowing(node, size) ?: host_io_truncate(data->memory->fd, size) : 0;
 	if (result < 0)
 		return result;
+	if (size <= node->inode.attributes.size)
+		tmp_pages_note_freed(node, (uint64_t)size, UINT64_MAX);
 	data->stored = MIN(data->stored, (uint64_t)size);
 	if (!data->stored)
 		free_heap(data);
@@ -268,6 +272,10 @@ int tmp_data_allocate(struct tmp_node *node, int mode, int64_t offset, int64_t l
 	}
 	int result = host_io_allocate(node->data.memory->fd, mode, offset, length);
 	tmp_pages_end_promise(node, promised);
+	if (result == 0 && (mode & FALLOC_FL_PUNCH_HOLE))
+		tmp_pages_note_freed(node, (uint64_t)offset, (uint64_t)(offset + length));
+	else if (result == 0)
+		tmp_pages_note_allocated(node, (uint64_t)offset, (uint64_t)length);
 	if (result == 0 && !(mode & FALLOC_FL_KEEP_SIZE))
 		node->inode.attributes.size = MAX(node->inode.attributes.size, offset + length);
 	tmp_data_recount(node);

@@ -181,15 +181,20 @@ int tmp_rename(const struct entry *from, const struct entry *to, unsigned flags)
 	bool exchange = target && (flags & RENAME_EXCHANGE);
 	if (target && !exchange && has_entries(to->inode))
 		return -ENOTEMPTY;
+	/* A name that stays keeps its place, or a listing that is under way would miss it. */
+	uint64_t source_serial = source->by_age.key, target_serial = target ? target->by_age.key : 0;
 	target = target ? detach(to->directory, target) : entry_create(to->name);
 	if (!target)
 		return -ENOMEM;
 
 	detach(from->directory, source);
 	attach(to->directory, target, from->inode);
+	if (target_serial)
+		tmp_directory_reorder(to->directory, to->name, target_serial);
 	inode_touch_changed(from->inode);
 	if (exchange) {
 		attach(from->directory, source, to->inode);
+		tmp_directory_reorder(from->directory, from->name, source_serial);
 		inode_touch_changed(to->inode);
 		return 0;
 	}

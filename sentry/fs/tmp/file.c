@@ -9,6 +9,8 @@
 #include "sentry/fs/host/host_io.h"
 #include "sentry/fs/tmp/data.h"
 #include "sentry/fs/tmp/directory.h"
+#include "sentry/fs/tmp/xattr.h"
+#include "sentry/vfs/attributes.h"
 #include "sentry/vfs/file_snapshot.h"
 #include "sentry/vfs/path.h"
 
@@ -47,6 +49,13 @@ static bool seals_allow_reaching(const struct tmp_node *node, int64_t offset, in
 	return seals_allow_size(node, MAX(saturating_add(offset, length), node->inode.attributes.size));
 }
 
+/* As on Linux, whoever makes the change. */
+static void drop_capabilities(struct tmp_node *node)
+{
+	if (node->xattr_bytes)
+		ignore_result(tmp_remove_xattr(&node->inode, XATTR_CAPABILITIES)); /* it may have none */
+}
+
 static long regular_write(struct file *file, struct io *io)
 {
 	struct tmp_node *node = node_of_file(file);
@@ -58,6 +67,7 @@ static long regular_write(struct file *file, struct io *io)
 	if ((node->data.seals & WRITE_SEALS) || !seals_allow_reaching(node, io->offset, (int64_t)io->left))
 		return -EPERM;
 	inode_touch_modified(&node->inode);
+	drop_capabilities(node);
 	return tmp_data_write(node, io);
 }
 
@@ -84,6 +94,7 @@ static int regular_allocate(struct file *file, int mode, int64_t offset, int64_t
 	if (mode & FALLOC_FL_PUNCH_HOLE ? node->data.seals & WRITE_SEALS
 	                                : !seals_allow_reaching(node, offset, length))
 		return -EPERM;
+	drop_capabilities(node);
 	int result = tmp_data_allocate(node, mode, offset, length);
 	if (result == 0)
 		inode_touch_modified(&node->inode);
@@ -215,5 +226,7 @@ int tmp_change(struct inode *inode, const struct attribute_change *change)
 		if (result < 0)
 			return result;
 	}
+	if (change->fields & CHANGES_THAT_DROP_CAPABILITIES)
+		drop_capabilities(node);
 	return inode_apply_change(inode, change);
 }

@@ -40,6 +40,11 @@ struct tmp_data {
 	uint64_t pages;                     /* what it counts for in its filesystem */
 	uint64_t charged_pages;             /* and in the budget */
 	uint64_t quota_pages;               /* and in the quota */
+	/* The host shows what fallocate gave as holes until it is written, so that is remembered here. */
+	struct {
+		uint64_t start, end; /* of the last run of pages */
+		uint64_t furthest;   /* the end of any, which may lie beyond the file's */
+	} allocated;
 	bool reserved; /* its holes count in the quota, since a mapping can fill them unseen */
 	bool prepaid;  /* its holes are charged too, since a mapping can fill them unseen */
 	bool borrowed; /* `memory` is a read-only file of an image, which the first change copies */

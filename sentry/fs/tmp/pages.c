@@ -103,13 +103,36 @@ int tmp_pages_reserve_holes(struct tmp_node *node, const struct map_intent *inte
 /* Where the run of pages that the file has from `offset` on ends. */
 static uint64_t end_of_own_pages(const struct tmp_node *node, uint64_t offset)
 {
-	uint64_t size = (uint64_t)node->inode.attributes.size;
-	uint64_t end = node->data.pages * TMP_PAGE;
-	if (node->data.memory && end < size) {
-		int64_t hole = host_io_seek(node->data.memory->fd, (int64_t)offset, SEEK_HOLE);
-		end = hole > (int64_t)offset ? align_up((uint64_t)hole, TMP_PAGE) : 0;
-	}
-	return MAX(end, align_down(offset, TMP_PAGE));
+	const struct tmp_data *data = &node->data;
+	uint64_t start = align_down(offset, TMP_PAGE);
+	uint64_t span = MAX((uint64_t)node->inode.attributes.size, data->allocated.furthest);
+	if (!data->memory || data->pages * TMP_PAGE >= span)
+		return MAX(data->pages * TMP_PAGE, start);
+	int64_t hole = host_io_seek(data->memory->fd, (int64_t)offset, SEEK_HOLE);
+	uint64_t end = hole > (int64_t)offset ? align_up((uint64_t)hole, TMP_PAGE) : start;
+	return end >= data->allocated.start ? MAX(end, data->allocated.end) : end;
+}
+
+void tmp_pages_note_allocated(struct tmp_node *node, uint64_t offset, uint64_t length)
+{
+	struct tmp_data *data = &node->data;
+	uint64_t start = align_down(offset, TMP_PAGE), end = align_up(offset + length, TMP_PAGE);
+	bool joins = start <= data->allocated.end && end >= data->allocated.start;
+	data->allocated.start = joins ? MIN(start, data->allocated.start) : start;
+	data->allocated.end = joins ? MAX(end, data->allocated.end) : end;
+	data->allocated.furthest = MAX(data->allocated.furthest, end);
+}
+
+void tmp_pages_note_freed(struct tmp_node *node, uint64_t offset, uint64_t end)
+{
+	struct tmp_data *data = &node->data;
+	offset = align_up(offset, TMP_PAGE);
+	if (end > data->allocated.start)
+		data->allocated.end = MIN(data->allocated.end, offset);
+	if (data->allocated.end <= data->allocated.start)
+		data->allocated.start = data->allocated.end = 0;
+	if (end >= data->allocated.furthest)
+		data->allocated.furthest = MIN(data->allocated.furthest, offset);
 }
 
 uint64_t tmp_pages_room_for(const struct tmp_node *node, uint64_t offset, uint64_t length)

@@ -27,3 +27,7 @@ bool tmp_pages_can_reserve(const struct tmp_node *node, uint64_t size);
 
 /* Has the holes count in the quota, if this mapping can fill them. */
 must_check int tmp_pages_reserve_holes(struct tmp_node *node, const struct map_intent *intent);
+
+/* After the host has allocated a range, and after it has freed the whole pages from `offset` to `end`. */
+void tmp_pages_note_allocated(struct tmp_node *node, uint64_t offset, uint64_t length);
+void tmp_pages_note_freed(struct tmp_node *node, uint64_t offset, uint64_t end);
