@@ -1,4 +1,5 @@
 /* Sending signals: what happens at once, whether the signal is kept, and who is told. */
+#include "base/hash.h"
 #include "sentry/identity/creds.h"
 #include "sentry/signal/actions.h"
 #include "sentry/signal/queue.h"
@@ -9,6 +10,7 @@
 struct destination {
 	struct process *process;
 	struct task *thread; /* NULL when any thread may take the signal */
+	bool prefers_busy;   /* then it goes to a thread that is using the CPU, for a profiler's sake */
 	bool privileged; /* the sender is above init, whose shield does not stop its SIGKILL and SIGSTOP */
 };
 
@@ -38,6 +40,13 @@ static bool would_be_ignored(const struct destination *to, int signal)
 	return effect == EFFECT_NONE;
 }
 
+static uint64_t signals_undone_by(int signal)
+{
+	if (signal == SIGCONT)
+		return SIGNALS_STOPPING;
+	return signal_bit(signal) & SIGNALS_STOPPING ? signal_bit(SIGCONT) : 0;
+}
+
 /* Does what needs no delivery, and says whether the signal is to be queued. */
 static bool prepare(const struct destination *to, int signal)
 {
@@ -47,12 +56,10 @@ static bool prepare(const struct destination *to, int signal)
 	}
 	if (to->process->exiting || (to->thread && to->thread->life == TASK_RELEASED))
 		return false;
-	if (signal_bit(signal) & SIGNALS_STOPPING)
-		signal_discard_everywhere(to->process, signal_bit(SIGCONT));
-	if (signal == SIGCONT) {
-		signal_discard_everywhere(to->process, SIGNALS_STOPPING);
+	if (signals_undone_by(signal))
+		signal_discard_everywhere(to->process, signals_undone_by(signal));
+	if (signal == SIGCONT)
 		job_control_continue(to->process);
-	}
 	if (would_be_ignored(to, signal))
 		return false;
 	if (signal == SIGKILL)
@@ -65,11 +72,30 @@ static struct signal_queue *queue_of(const struct destination *to)
 	return to->thread ? &to->thread->signals.pending : &to->process->signals.pending;
 }
 
+static bool is_busy_taker(const struct task *thread, int signal)
+{
+	return !thread->blocked && signal_can_reach(thread, signal);
+}
+
+/* By chance, so that each gets its share of a profiler's samples. NULL if none is busy. */
+static struct task *choose_busy_thread(const struct process *process, int signal)
+{
+	uint64_t count = 0;
+	list_for_each(thread, &process->threads, struct task, thread_link)
+		count += is_busy_taker(thread, signal);
+	uint64_t place = count ? hash_number((uint64_t)sched_now(), 0) % count : 0;
+	list_for_each(thread, &process->threads, struct task, thread_link)
+		if (is_busy_taker(thread, signal) && !place--)
+			return thread;
+	return NULL;
+}
+
 static void announce(const struct destination *to, int signal)
 {
 	wait_queue_notify(&to->process->container->pids->signal_arrivals, signal_events(signal_bit(signal)));
 
-	struct task *thread = to->thread ?: signal_choose_thread(to->process, signal);
+	struct task *thread = to->thread ?: to->prefers_busy ? choose_busy_thread(to->process, signal) : NULL;
+	thread = thread ?: signal_choose_thread(to->process, signal);
 	if (!thread || !signal_can_reach(thread, signal))
 		return;
 	/* Ending the process here also ends the waits that only death interrupts, such as vfork's. */
@@ -103,8 +129,9 @@ int signal_send_to_process(struct process *process, const struct signal_info *in
 
 int signal_send_to_member(struct process *process, const struct signal_info *info)
 {
-	if (process->signals.forks_under_way)
-		process->signals.owed_to_children |= signal_bit(info->signal);
+	list_for_each(pending, &process->signals.forks, struct pending_fork, link)
+		pending->missed =
+			(pending->missed & ~signals_undone_by(info->signal)) | signal_bit(info->signal);
 	return signal_send_to_process(process, info);
 }
 
@@ -119,9 +146,10 @@ static void signal_send_to_group(struct process_group *group, const struct signa
 		signal_send_to_member(process, info);
 }
 
-bool signal_send_record(struct process *process, struct task *task, struct queued_signal *queued)
+bool signal_send_record(struct process *process, struct task *task, struct queued_signal *queued,
+                        bool prefers_busy)
 {
-	struct destination to = {.process = process, .thread = task};
+	struct destination to = {.process = process, .thread = task, .prefers_busy = prefers_busy};
 	if (!prepare(&to, queued->info.signal))
 		return false;
 	signal_queue_add_record(queue_of(&to), queued);

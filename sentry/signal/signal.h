@@ -65,8 +65,12 @@ struct process_signals {
 	struct signal_actions *actions;
 	struct signal_queue pending;
 	bool is_dumping_core; /* until the dump is done, or SIGKILL cuts it short */
-	unsigned forks_under_way;
-	uint64_t owed_to_children; /* what its whole group was sent during those, and the children missed */
+	struct list forks;    /* that are under way */
+};
+
+struct pending_fork {
+	struct list_link link;
+	uint64_t missed; /* what the parent's whole group was sent before the child was in it */
 };
 
 /* The details of a signal from the kernel (SI_KERNEL), and of one from a task (SI_USER or SI_TKILL). */
@@ -97,9 +101,10 @@ bool signal_is_permitted(const struct task *sender, const struct task *target, i
 /*
  * Queues a timer's own record, for `task` or, when that is NULL, for any thread of the process.
  * The record must not be queued already: list_is_linked(&queued->link) tells.
- * False if the signal is ignored, and so not queued.
+ * With `prefers_busy`, a thread that is using the CPU gets it. False if it is ignored, and so not queued.
  */
-bool signal_send_record(struct process *process, struct task *task, struct queued_signal *queued);
+bool signal_send_record(struct process *process, struct task *task, struct queued_signal *queued,
+                        bool prefers_busy);
 
 /* Takes a record back without calling `dequeued`. Does nothing unless it is queued. */
 void signal_cancel_record(struct queued_signal *queued);

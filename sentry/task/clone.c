@@ -94,12 +94,11 @@ static int equip(struct task *child, struct task *parent, uint64_t flags, struct
 {
 	if (!budget_has_descriptor(BUDGET_ORDINARY))
 		return -ENOMEM;
-	struct process_signals *signals = &parent->process->signals;
-	signals->forks_under_way++;
+	struct pending_fork pending = {0};
+	list_append(&parent->process->signals.forks, &pending.link);
 	int error = give_memory(child, parent, flags, vfork);
-	*missed = signals->owed_to_children;
-	if (--signals->forks_under_way == 0)
-		signals->owed_to_children = 0;
+	list_remove(&pending.link);
+	*missed = pending.missed;
 	if (parent->killed)
 		return -EINTR;
 	if (error)

@@ -42,11 +42,13 @@ static void end_process(struct process *process, const struct task *last)
 {
 	process_kill(process, last->exit_status);
 	usage_settle(process);
+	struct pid_table *pids = process->container->pids;
+	pids->ended_cpu = cpu_time_sum(pids->ended_cpu, process->past_usage.cpu);
 	job_note_end(process);
 	if (process->exited)
 		process->exited(process, process->exit_status, process->exited_argument);
 	system_process_exit(process);
-	if (process == process->container->pids->init)
+	if (process == pids->init)
 		end_container(process->container);
 	if (process_leads_session(process))
 		tty_session_leader_exits(process->group->session);

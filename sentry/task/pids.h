@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/tree.h"
+#include "platform/platform.h"
 #include "sentry/task/wait_queue.h"
 
 struct container;
@@ -13,11 +14,12 @@ enum pid_use { PID_TASK, PID_PROCESS, PID_GROUP, PID_SESSION, PID_USES };
 struct pid_table {
 	struct tree numbers;
 	int last_pid;
-	unsigned task_count;     /* zombies too */
-	uint64_t tasks_created;  /* since boot */
-	unsigned queued_signals; /* those that count against RLIMIT_SIGPENDING */
-	struct tree users;       /* how many tasks each real uid has */
-	struct process *init;    /* NULL until the first process is spawned, and again once it has ended */
+	unsigned task_count;       /* zombies too */
+	uint64_t tasks_created;    /* since boot */
+	unsigned queued_signals;   /* those that count against RLIMIT_SIGPENDING */
+	struct cpu_time ended_cpu; /* of the processes that have ended since the boot or the restore */
+	struct tree users;         /* how many tasks each real uid has */
+	struct process *init;      /* NULL until the first process is spawned, and again once it has ended */
 	struct wait_queue signal_arrivals; /* notified with signal_events of each signal sent */
 	bool closed;                       /* init has ended, so that no task can start */
 };

@@ -207,6 +207,9 @@ void ptrace_report_exec(struct task *task, int old_tid)
 
 void ptrace_report_exit(struct task *task)
 {
+	/* Two that trace each other, and are both killed, would each wait for the other. */
+	if (task->tracee->tracer->process->exiting)
+		return;
 	/* Only a further kill cuts this stop short. */
 	task->killed = false;
 	report_event(task, PTRACE_EVENT_EXIT, (uint64_t)task->exit_status);

@@ -11,7 +11,7 @@
 
 enum { SCHEDSTAT_SIZE = 128 };
 
-static struct cpu_time cpu_time_sum(struct cpu_time a, struct cpu_time b)
+struct cpu_time cpu_time_sum(struct cpu_time a, struct cpu_time b)
 {
 	return (struct cpu_time){a.user_ns + b.user_ns, a.system_ns + b.system_ns};
 }

@@ -19,3 +19,5 @@ void usage_sample_memory_if_worthwhile(struct task *task);
 
 /* Writes Linux's struct rusage. */
 must_check int guest_write_usage(struct task *task, struct uaddr to, const struct usage *usage);
+
+struct cpu_time cpu_time_sum(struct cpu_time a, struct cpu_time b);

@@ -37,7 +37,8 @@ static void send_signal(struct guest_timer *expired)
 	bool target_is_gone = timer->target && timer->target->life != TASK_ALIVE;
 	if (!timer->record.info.signal || list_is_linked(&timer->record.link) || target_is_gone)
 		return;
-	if (!signal_send_record(timer->process, timer->target, &timer->record))
+	bool counts_own_cpu = expired->clock.process == timer->process;
+	if (!signal_send_record(timer->process, timer->target, &timer->record, counts_own_cpu))
 		skip_expiry(timer);
 }
 

@@ -93,6 +93,23 @@ def test_a_keep_that_is_cut_short_fails(root: Caller) -> None:
             assert client.returncode == 125
 
 
+def test_a_timeout_ends_two_processes_that_trace_each_other(root: Caller) -> None:
+    code = ("import ctypes, os, time; parent = os.getpid(); other = os.fork() or parent; "
+            "SEIZE, TRACE_EXIT = 0x4206, 0x40; "
+            "print(ctypes.CDLL(None).ptrace(SEIZE, other, 0, TRACE_EXIT), flush=True); time.sleep(600)")
+    with root.session() as name:
+        result = root.glacis("exec", "--timeout=1", name, "python3", "-c", code)
+        assert (result.status, result.stdout) == (124, "0\n0\n")
+        assert root.glacis("exec", name, *LIST_PROGRAMS).stdout == "ps\n"
+
+
+def test_the_cpu_time_of_a_command_stays_counted(root: Caller) -> None:
+    work = "import time\nwhile time.process_time() < 0.2: pass"
+    with root.session() as name:
+        assert root.glacis("exec", name, "python3", "-c", work).status == 0
+        assert int(root.glacis("exec", name, "head", "-1", "/sys/fs/cgroup/cpu.stat").stdout.split()[1]) >= 200000
+
+
 def test_a_command_gets_a_terminal_when_its_exec_has_one(caller: Caller) -> None:
     with caller.session() as name:
         with on_terminal(caller.shell("glacis", "exec", name, "stty", "size")) as (screen, client):

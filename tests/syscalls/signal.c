@@ -241,3 +241,37 @@ TEST(an_inherited_signalfd_reads_the_signals_of_the_child)
 	OK(kill(child, SIGUSR1));
 	CHECK_EXITS(child, SIGUSR1);
 }
+
+static volatile bool was_sent, child_got_it;
+
+static void note_in_a_child(int signal)
+{
+	child_got_it = getpid() != getsid(0);
+}
+
+static void *fork_again_and_again(void *unused)
+{
+	for (int later = 0; later < 10;) {
+		bool is_later = was_sent;
+		pid_t child = (pid_t)OK(syscall(SYS_fork));
+		if (child == 0)
+			_exit(is_later && child_got_it);
+		CHECK_EXITS(child, 0);
+		later += is_later;
+	}
+	return NULL;
+}
+
+TEST(a_groups_signal_reaches_no_child_that_is_forked_later)
+{
+	pthread_t threads[8];
+	OK(sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_in_a_child, .sa_flags = SA_RESTART},
+	             NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		CHECK_EQ(pthread_create(&threads[i], NULL, fork_again_and_again, NULL), 0);
+	sleep_ms(20);
+	OK(kill(0, SIGUSR1));
+	was_sent = true;
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		CHECK_EQ(pthread_join(threads[i], NULL), 0);
+}

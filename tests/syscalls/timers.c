@@ -272,3 +272,27 @@ TEST(a_timerfd_set_in_the_past_expires_once)
 	OK(timerfd_gettime(fd, &setting));
 	CHECK_EQ(nanoseconds(setting.it_value), 0);
 }
+
+static volatile int ticks_in_main, ticks_elsewhere;
+
+static void count_tick(int signal)
+{
+	++*(gettid() == getpid() ? &ticks_in_main : &ticks_elsewhere);
+}
+
+static void *work_for_ticks(void *unused)
+{
+	while (ticks_in_main + ticks_elsewhere < 10)
+		continue;
+	return NULL;
+}
+
+TEST(a_profiling_timer_signals_the_thread_that_works)
+{
+	pthread_t worker;
+	OK(sigaction(SIGPROF, &(struct sigaction){.sa_handler = count_tick}, NULL));
+	CHECK_EQ(pthread_create(&worker, NULL, work_for_ticks, NULL), 0);
+	OK(setitimer(ITIMER_PROF, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL));
+	CHECK_EQ(pthread_join(worker, NULL), 0);
+	CHECK(ticks_elsewhere > ticks_in_main);
+}

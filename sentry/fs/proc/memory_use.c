@@ -5,6 +5,7 @@
 #include "sentry/fs/proc/entries.h"
 #include "sentry/mm/mm.h"
 #include "sentry/task/pids.h"
+#include "sentry/task/usage.h"
 
 enum { STATUS_SIZE_MAX = 16384 };
 
@@ -70,12 +71,10 @@ struct container_memory container_memory_use(struct container *container)
 
 struct cpu_time container_cpu_time(const struct container *container)
 {
-	struct cpu_time total = {0};
+	struct cpu_time total = container->pids->ended_cpu;
 	for (const struct process *process = pids_next_process(container, 0); process;
-	     process = pids_next_process(container, process->pid)) {
-		struct cpu_time own = process_cpu_time(process);
-		total.user_ns += own.user_ns + process->children_usage.cpu.user_ns;
-		total.system_ns += own.system_ns + process->children_usage.cpu.system_ns;
-	}
+	     process = pids_next_process(container, process->pid))
+		if (!process_has_ended(process))
+			total = cpu_time_sum(total, process_cpu_time(process));
 	return total;
 }
