@@ -18,7 +18,7 @@ from rig.runtime import Result, Runtime
 SECOND_V4 = "198.51.100.9"
 
 COMMON = f"""
-import errno, ssl, struct, threading
+import errno, ssl, struct, threading, time
 from socket import *
 WORLD, SECOND, WORLD_V6 = {WORLD_V4!r}, {SECOND_V4!r}, {WORLD_V6!r}
 
@@ -26,7 +26,8 @@ def read_all(connection):
     return b"".join(iter(lambda: connection.recv(1 << 20), b""))
 """
 
-# Port 7 echoes, 9 counts, 25 speaks first, 53 resolves, 80 is HTTP and 443 is TLS. Port 99 tells what 53 was asked.
+# Port 7 echoes, 9 counts, 19 trickles, 25 speaks first, 53 resolves, 80 is HTTP and 443 is TLS.
+# Port 99 tells what 53 was asked.
 SERVERS = COMMON + """
 def serve(port, handle):
     listener = create_server(("", port), family=AF_INET6, dualstack_ipv6=True)
@@ -74,6 +75,8 @@ context.load_cert_chain(CERTIFICATE)
 serve(7, echo)
 serve(9, lambda connection: connection.sendall(b"%d" % len(read_all(connection))))
 serve(25, lambda connection: connection.sendall(b"220 hello") or connection.recv(1))
+serve(19, lambda connection: [connection.sendall(bytes(1000)) or time.sleep(0.001) for _ in range(300)]
+      and connection.recv(1))
 serve(80, http)
 serve(99, lambda connection: connection.sendall(repr(asked).encode()))
 serve(443, lambda connection: http(context.wrap_socket(connection, server_side=True)))
@@ -221,6 +224,28 @@ udp.connect((SECOND, 7))
 print(outcome(udp.send, b"no"))
 """)
     assert result.stdout == "EACCES 3 b'yes'\nEACCES\nEACCES\n3 b'yes'\nEISCONN 4 b'same'\nEACCES 2 b'hi'\nEACCES\n"
+
+
+def test_a_low_water_mark_is_reached_by_small_pieces(site: Site) -> None:
+    result = site.run(f"--allow={WORLD_V4}:19", """
+import select
+tcp = create_connection((WORLD, 19))
+tcp.setsockopt(SOL_SOCKET, SO_RCVLOWAT, 256 << 10)
+print(len(select.select([tcp], [], [], 10)[0]))
+""")
+    assert result.stdout == "1\n"
+
+
+def test_a_burst_of_datagrams_waits_for_its_relay(site: Site) -> None:
+    """They count towards the cap once the relay has them."""
+    result = site.run(f"--allow={WORLD_V4}:9 --max-egress=2000000", """
+udp = socket(AF_INET, SOCK_DGRAM)
+for _ in range(2100):
+    outcome(udp.sendto, bytes(1000), (WORLD, 9))
+time.sleep(0.5)
+print(outcome(create_connection, (WORLD, 9)))
+""")
+    assert result.stdout == "EACCES\n"
 
 
 def test_one_udp_socket_hears_each_peer_that_it_sent_to(site: Site) -> None:

@@ -2,9 +2,12 @@
 
 #include "base/alloc.h"
 #include "sentry/abi/poll.h"
+#include "sentry/system/budget.h"
 #include "sentry/task/task.h"
 #include "sentry/time/clock.h"
 #include "sentry/vfs/fd_table.h"
+
+enum { ORDINARY_ENTRIES = 64 };
 
 struct watch {
 	struct waiter waiter;
@@ -13,6 +16,9 @@ struct watch {
 
 int poll_set_init(struct poll_set *set, size_t count)
 {
+	size_t cost = count * (sizeof(struct poll_entry) + sizeof(struct watch));
+	if (count > ORDINARY_ENTRIES && !budget_has_memory(BUDGET_ORDINARY, cost))
+		return -ENOMEM;
 	set->entries =
 		count <= POLL_INLINE_ENTRIES ? set->inline_entries : alloc_array(struct poll_entry, count);
 	set->count = count;

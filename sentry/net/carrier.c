@@ -228,6 +228,10 @@ void carrier_close(struct socket *socket)
 		struct outside_call call = call_about(socket, NET_RELEASE);
 		tell(socket, &call); /* so that the next bind finds the port free */
 	}
+	if (carrier->is_full && socket->kind.type == SOCK_DGRAM) {
+		carrier->is_full = false;
+		socket_notify(socket, POLL_WRITABLE);
+	}
 	host_watch_stop(&carrier->watch);
 	waiter_remove(&carrier->resume);
 	budget_count_sockets(-carrier_is_open(socket));

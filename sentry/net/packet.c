@@ -28,8 +28,10 @@ int packet_from_bytes(const void *bytes, size_t size, struct packet **out)
 int packet_from_io(struct io *io, struct packet **out)
 {
 	size_t size = io->left;
-	auto_packet struct packet *packet =
-		fd_table_may_buffer(io->task->files, size) ? packet_create(size) : NULL;
+	/* A small process may be filling the many sockets of another. */
+	bool fits = size > PAGE_BYTES ? budget_has_memory(BUDGET_ORDINARY, size)
+	                              : fd_table_may_buffer(io->task->files, size);
+	auto_packet struct packet *packet = fits ? packet_create(size) : NULL;
 	if (!packet)
 		return -ENOBUFS;
 	if (size && io_take(io, packet->bytes, size) != (long)size)

@@ -149,6 +149,14 @@ static void reach(struct socket *held, struct list *reached)
 	list_append(reached, &held->flight.link);
 }
 
+static bool has_socket_only_in_flight(const struct net_namespace *net)
+{
+	list_for_each(socket, &net->flight.sockets, struct socket, flight.link)
+		if (socket->file->ref.count == socket->flight.count)
+			return true;
+	return false;
+}
+
 /*
  * A socket in flight is alive if anything but the inbox of a socket in flight refers to it, or if a live one
  * holds it. No process can ever get at the others, and emptying their inboxes frees them.
@@ -202,7 +210,8 @@ void rights_settle(struct net_namespace *net)
 			close_rights(rights);
 		} else if (net->flight.collection_due) {
 			net->flight.collection_due = false;
-			collect_cycles(net);
+			if (has_socket_only_in_flight(net))
+				collect_cycles(net);
 		} else {
 			break;
 		}

@@ -8,6 +8,7 @@
 #include "sentry/net/netlink.h"
 #include "sentry/net/rights.h"
 #include "sentry/net/unix.h"
+#include "sentry/system/budget.h"
 #include "sentry/system/sysctl.h"
 #include "sentry/task/task.h"
 #include "sentry/time/clock.h"
@@ -234,6 +235,11 @@ int socket_accept(struct socket *listener, struct task *task, struct socket **ou
 }
 
 /* Linux holds one connection more than it was asked to. */
+bool socket_backlog_is_affordable(const struct socket *listener)
+{
+	return budget_has_memory(listener->backlog.connections.count ? BUDGET_HOARD : BUDGET_ORDINARY, 0);
+}
+
 bool socket_backlog_is_full(const struct socket *listener)
 {
 	return listener->backlog.connections.count > listener->backlog.limit;

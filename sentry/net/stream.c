@@ -15,6 +15,8 @@ struct reading {
 	bool is_complete; /* it has met a boundary that one call does not cross */
 };
 
+#define WHOLE_WRITE_MAX ((size_t)32 << 10)
+
 static bool is_tcp(const struct socket *socket)
 {
 	return socket->kind.family != AF_UNIX;
@@ -92,6 +94,9 @@ static long send_some(struct socket *socket, struct io *io, struct enclosure *en
 	struct socket *peer = socket->peer;
 	long count = is_urgent ? 0 : extend_last_packet(&peer->inbox, io, enclosure);
 	size_t room = packet_queue_room(&peer->inbox, window(socket));
+	/* Linux takes a small write whole, and processes that share a Unix socket count on that. */
+	if (room && !is_tcp(socket) && peer->inbox.charge)
+		room = MAX(room, MIN(window(socket) / 2, WHOLE_WRITE_MAX));
 	if (!count && room)
 		count = add_packet(&peer->inbox, io, room, enclosure);
 	if (count > 0 && is_urgent)
@@ -283,7 +288,8 @@ static bool is_readable(const struct socket *socket)
 	size_t bytes = socket->inbox.bytes - (hides_urgent(socket) && stream_is_at_mark(socket));
 	if (!bytes || !is_tcp(socket) || bytes >= socket->options.receive_low_water)
 		return bytes;
-	return socket->peer && !is_writable(socket->peer);
+	/* Without a peer inside, only a paused carrier waits for room. */
+	return socket->peer ? !is_writable(socket->peer) : !list_is_empty(&socket->room.waiters);
 }
 
 uint32_t stream_poll(struct socket *socket)

@@ -112,7 +112,9 @@ struct socket *tcp_create_served(struct socket *listener, struct ip_endpoint loc
 static void establish(struct socket *socket, struct socket *listener)
 {
 	struct socket *connection =
-		tcp_create_served(listener, inet_of(socket)->remote, inet_of(socket)->local);
+		socket_backlog_is_affordable(listener)
+			? tcp_create_served(listener, inet_of(socket)->remote, inet_of(socket)->local)
+			: NULL;
 	if (!connection) {
 		tcp_finish(socket, -ENOBUFS);
 		return;

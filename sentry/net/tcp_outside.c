@@ -104,6 +104,7 @@ static void pull_bytes(struct socket *socket)
 			MAX(socket->options.receive_buffer, socket->options.receive_low_water + STEP_MAX);
 		if (!packet_queue_room(&socket->inbox, buffer)) {
 			carrier_pause(socket);
+			socket_notify(socket, POLL_READABLE); /* even below the low-water mark */
 			return;
 		}
 		more = pull_step(socket, STEP_MAX);

@@ -5,7 +5,10 @@
 #include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/net/udp_control.h"
+#include "sentry/system/budget.h"
 #include "sentry/system/incidents.h"
+#include "sentry/task/task.h"
+#include "sentry/vfs/fd_table.h"
 
 enum { PAYLOAD_MAX_V4 = 65507, PAYLOAD_MAX_V6 = 65527, USUAL_HOP_LIMIT = 64, PULL_BATCH = 256 };
 
@@ -149,7 +152,9 @@ static void refuse(struct socket *socket, struct packet *refused)
 /* Takes the packet. */
 static void deliver(struct socket *receiver, struct packet *packet)
 {
-	if (!packet_queue_room(&receiver->inbox, receiver->options.receive_buffer)) {
+	/* The sender may be outside, or too small a process to be refused. */
+	if (!packet_queue_room(&receiver->inbox, receiver->options.receive_buffer) ||
+	    !budget_has_memory(BUDGET_ORDINARY, 0)) {
 		packet_free(packet);
 		return;
 	}
@@ -199,7 +204,7 @@ static int send_outside(struct socket *socket, struct packet *packet)
 		return error;
 	struct socket_address address = endpoint_to_address(socket->kind.family, to);
 	long sent = carrier_send(socket, packet->bytes, packet_size(packet), is_aimed ? NULL : &address);
-	return sent < 0 && sent != -EAGAIN ? (int)sent : 0;
+	return (int)MIN(sent, 0);
 }
 
 static int uncork(struct socket *socket)
@@ -292,12 +297,42 @@ static int begin_datagram(struct socket *socket, struct message *message, bool m
 	if (socket->shutdown & SHUT_SENDING)
 		return -EPIPE;
 
-	struct packet *packet = packet_create(more_follows ? payload_max(&header) : message->io->left);
+	size_t size = more_follows ? payload_max(&header) : message->io->left;
+	struct packet *packet =
+		fd_table_may_buffer(message->io->task->files, size) ? packet_create(size) : NULL;
 	if (!packet)
 		return -ENOBUFS;
 	packet->ip = header;
 	udp_of(socket)->corked = packet;
 	return 0;
+}
+
+/* Whether the host has refused a datagram for want of room, and has not yet said that there is some. */
+static bool is_held_up(struct socket *socket)
+{
+	return inet_of(socket)->carrier.is_full || udp_of(socket)->relays.is_full;
+}
+
+/* One that was gathered from several calls cannot be given back, and is lost if there is no room. */
+static int send_gathered(struct socket *socket)
+{
+	int error = uncork(socket);
+	return error == -EAGAIN && is_held_up(socket) ? 0 : error;
+}
+
+static int send_whole(struct socket *socket, struct message *message)
+{
+	size_t size = message->io->left;
+	for (;;) {
+		int error = begin_datagram(socket, message, false) ?: gather(socket, message->io);
+		if (error || (error = uncork(socket)) != -EAGAIN || !is_held_up(socket))
+			return error;
+		io_rewind(message->io, size);
+		error = socket_wait(socket, message->io->task, POLLOUT, message->deadline);
+		if (error)
+			return error;
+		ignore_result(send_gathered(socket)); /* what another thread has corked meanwhile */
+	}
 }
 
 static long udp_send(struct socket *socket, struct message *message)
@@ -308,11 +343,13 @@ static long udp_send(struct socket *socket, struct message *message)
 	if (message->flags & MSG_OOB)
 		return -EOPNOTSUPP;
 	bool more_follows = (message->flags & MSG_MORE) || socket_option(socket, UDP_CORK);
+	if (!more_follows && !udp_of(socket)->corked)
+		return send_whole(socket, message) ?: (long)size;
 	int error = udp_of(socket)->corked ? 0 : begin_datagram(socket, message, more_follows);
 	if (!error)
 		error = gather(socket, message->io);
 	if (!error && !more_follows)
-		error = uncork(socket);
+		error = send_gathered(socket);
 	return error ? error : (long)size;
 }
 
@@ -339,7 +376,7 @@ static int udp_set_option(struct socket *socket, struct option_call *call)
 {
 	bool was_corked = socket_option(socket, UDP_CORK);
 	int error = inet_set_option(socket, call);
-	return was_corked && !socket_option(socket, UDP_CORK) ? uncork(socket) : error;
+	return was_corked && !socket_option(socket, UDP_CORK) ? send_gathered(socket) : error;
 }
 
 static int udp_peer_name(const struct socket *socket, struct socket_address *out)
@@ -352,7 +389,7 @@ static int udp_peer_name(const struct socket *socket, struct socket_address *out
 
 static uint32_t udp_poll(struct socket *socket)
 {
-	return datagram_poll(socket) | POLL_WRITABLE |
+	return datagram_poll(socket) | (is_held_up(socket) ? 0 : POLL_WRITABLE) |
 	       (packet_queue_first(&udp_of(socket)->refusals) ? POLLERR : 0);
 }
 

@@ -17,8 +17,17 @@ struct udp_relay {
 	struct ip_endpoint peer;
 };
 
+static void note_room(struct udp_relays *relays)
+{
+	if (!relays->is_full)
+		return;
+	relays->is_full = false;
+	socket_notify(relays->socket, POLL_WRITABLE);
+}
+
 static void close_relay(struct udp_relay *relay)
 {
+	note_room(relay->owner);
 	list_remove(&relay->link);
 	host_watch_stop(&relay->watch);
 	host_close(&relay->fd);
@@ -30,7 +39,9 @@ static void on_host_event(struct host_watch *watch, uint32_t events)
 {
 	struct udp_relay *relay = container_of(watch, struct udp_relay, watch);
 	struct socket *socket = relay->owner->socket;
-	uint8_t *bytes = outside_scratch(socket->container->net);
+	if (events & POLLOUT)
+		note_room(relay->owner);
+	uint8_t *bytes = events & ~(uint32_t)POLLOUT ? outside_scratch(socket->container->net) : NULL;
 	for (int i = 0; bytes && i < RECEIVE_BATCH; i++) {
 		long size = outside_receive(relay->fd, bytes, UINT16_MAX, NULL);
 		if (size <= 0) {
@@ -66,7 +77,7 @@ static int open_relay(struct udp_relays *relays, struct ip_endpoint to)
 	if (!relay)
 		return -ENOBUFS;
 	*relay = (struct udp_relay){.owner = relays, .watch.ready = on_host_event, .peer = to};
-	if (host_watch_start(&relay->watch, fd, POLLIN))
+	if (host_watch_start(&relay->watch, fd, POLLIN | POLLOUT))
 		return -ENOBUFS;
 	relay->fd = take_fd(&fd);
 	budget_count_sockets(1);
@@ -82,11 +93,13 @@ int udp_relays_send(struct udp_relays *relays, struct ip_endpoint to, const void
 	if (error)
 		return error;
 	long sent = outside_send(list_first(&relays->list, struct udp_relay, link)->fd, bytes, size, NULL);
-	return sent < 0 && sent != -EAGAIN ? (int)sent : 0;
+	relays->is_full |= sent == -EAGAIN;
+	return (int)MIN(sent, 0);
 }
 
 void udp_relays_close(struct udp_relays *relays)
 {
+	relays->is_full = false;
 	list_for_each(relay, &relays->list, struct udp_relay, link)
 		close_relay(relay);
 }

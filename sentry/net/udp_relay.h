@@ -12,10 +12,11 @@ enum { UDP_RELAYS_MAX = 32 };
 struct udp_relays {
 	struct list list; /* the last used is first */
 	struct socket *socket;
+	bool is_full; /* one of them was, when it was last sent to */
 	void (*arrived)(struct socket *socket, struct ip_endpoint from, const void *bytes, size_t size);
 };
 
-/* Gives -EACCES if the policy denies it. A datagram that finds no room is dropped. */
+/* Gives -EACCES if the policy denies it, and -EAGAIN with `is_full` until the socket is writable. */
 must_check int udp_relays_send(struct udp_relays *relays, struct ip_endpoint to, const void *bytes,
                                size_t size);
 

@@ -44,7 +44,9 @@ static int establish(struct socket *socket, struct task *task, struct socket *li
 	int error = unix_may_connect(socket);
 	if (error)
 		return error;
-	struct socket *connection = socket_allocate(task, listener->ops, listener->kind);
+	struct socket *connection = socket_backlog_is_affordable(listener)
+	                                    ? socket_allocate(task, listener->ops, listener->kind)
+	                                    : NULL;
 	if (!connection)
 		return -ENOMEM;
 

@@ -5,6 +5,7 @@
 #include "sentry/identity/ids.h"
 #include "sentry/mm/guest.h"
 #include "sentry/syscalls/handlers.h"
+#include "sentry/system/budget.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/task.h"
 
@@ -103,6 +104,9 @@ long sys_setgroups(struct task *task, int count, struct uaddr list)
 		return -EPERM;
 	if (count < 0 || count > CREDS_GROUPS_MAX)
 		return -EINVAL;
+	enum { ORDINARY_GROUPS = 1024 };
+	if (count > ORDINARY_GROUPS && !budget_has_memory(BUDGET_HOARD, (size_t)count * sizeof(uint32_t)))
+		return -ENOMEM;
 	auto_free uint32_t *ids = alloc_array(uint32_t, (size_t)count + 1);
 	auto_creds struct creds *creds = creds_copy(task->creds);
 	if (!ids || !creds)

@@ -63,6 +63,52 @@ FLOOD(deaf_listener)
 	return false;
 }
 
+/* The client of each is closed, so no descriptor answers for them. */
+static bool pile_up_connections(long step, int family)
+{
+	enum { BACKLOG = 4000 };
+	static struct sockaddr_storage name;
+	static socklen_t size;
+	if (step % BACKLOG == 0) {
+		int listener = socket(family, SOCK_STREAM, 0);
+		struct sockaddr_in any = {.sin_family = (sa_family_t)family,
+		                          .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+		size = sizeof(name);
+		if (bind(listener, (struct sockaddr *)&any,
+		         family == AF_UNIX ? sizeof(sa_family_t) : sizeof(any)) < 0 ||
+		    listen(listener, BACKLOG) < 0 ||
+		    getsockname(listener, (struct sockaddr *)&name, &size) < 0)
+			return false;
+	}
+	int fd = socket(family, SOCK_STREAM, 0);
+	return fd >= 0 && connect(fd, (struct sockaddr *)&name, size) == 0 && close(fd) == 0;
+}
+
+FLOOD(unix_backlogs)
+{
+	return pile_up_connections(step, AF_UNIX);
+}
+
+FLOOD(tcp_backlogs)
+{
+	return pile_up_connections(step, AF_INET);
+}
+
+/* Each socket sends to itself. All are bound first. */
+FLOOD(udp_filled_later)
+{
+	enum { SOCKETS = 600, FIRST_PORT = 20000 };
+	static int sockets[SOCKETS];
+	struct sockaddr_in name = {.sin_family = AF_INET,
+	                           .sin_port = htons((uint16_t)(FIRST_PORT + step % SOCKETS)),
+	                           .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+	if (step < SOCKETS)
+		return bind(sockets[step] = socket(AF_INET, SOCK_DGRAM, 0), (struct sockaddr *)&name,
+		            sizeof(name)) == 0;
+	return sendto(sockets[step % SOCKETS], flood_bytes, 60000, 0, (struct sockaddr *)&name,
+	              sizeof(name)) > 0;
+}
+
 FLOOD(terminals)
 {
 	return open("/dev/ptmx", O_RDWR | O_NOCTTY) >= 0;

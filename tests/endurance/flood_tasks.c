@@ -1,6 +1,9 @@
 /* Floods of processes, threads, timers and signals. */
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/syscall.h>
 #include <time.h>
 
 #include "tests/endurance/flood.h"
@@ -38,6 +41,47 @@ FLOOD(threads)
 	pthread_t thread;
 	errno = pthread_create(&thread, NULL, rest, NULL);
 	return errno == 0;
+}
+
+/* Each step is a thread that makes `call`, and keeps what that took. Only a refusal is reported back. */
+static volatile int refusal;
+
+static bool start_hoarder(void *(*call)(void *unused))
+{
+	pthread_t thread;
+	errno = pthread_create(&thread, NULL, call, NULL);
+	if (errno)
+		return false;
+	usleep(10000);
+	errno = refusal;
+	return errno == 0;
+}
+
+static void *poll_nothing(void *unused)
+{
+	static struct pollfd entries[8000];
+	memset(entries, -1, sizeof(entries));
+	poll(entries, sizeof(entries) / sizeof(*entries), -1);
+	refusal = errno;
+	return NULL;
+}
+
+static void *join_groups(void *unused)
+{
+	if (syscall(SYS_setgroups, 65536, flood_bytes) == 0)
+		pause();
+	refusal = errno;
+	return NULL;
+}
+
+FLOOD(polls)
+{
+	return start_hoarder(poll_nothing);
+}
+
+FLOOD(groups)
+{
+	return start_hoarder(join_groups);
 }
 
 FLOOD(timers)

@@ -312,3 +312,14 @@ TEST(credentials_are_passed_and_cannot_be_forged)
 	receive_control(ends.in, SCM_CREDENTIALS, &seen, sizeof(seen), 0);
 	CHECK_MEM(&seen, (&(struct ucred){getpid(), TEST_UID, TEST_GID}), sizeof(seen));
 }
+
+TEST(a_small_write_to_a_stream_is_taken_whole_or_not_at_all)
+{
+	int ends[2];
+	static const char record[3000];
+	OK(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends));
+	long count;
+	while ((count = write(ends[0], record, sizeof(record))) == sizeof(record))
+		continue;
+	FAILS(count, EAGAIN);
+}
