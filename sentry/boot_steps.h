@@ -9,7 +9,6 @@ struct file;
 struct path;
 
 /* Where the first process's terminal is bound, if it has one. */
-#define CONSOLE_PATH "/dev/console"
 
 /* What a step was doing when it failed, for the command that asked to put into a sentence. */
 struct boot_fault {

@@ -101,31 +101,51 @@ static void load_extent(struct loader *loader, struct source *source, int fd, st
 	}
 }
 
-struct host_file *load_contents(struct loader *loader, uint64_t room, uint64_t *size_out)
+/* Returns the file's size. */
+static uint64_t load_head(struct loader *loader, struct source *source)
 {
 	uint64_t size = load_u64_max(loader, INT64_MAX);
-	struct source source = {0};
 	if (!load_bool(loader))
-		source.file = load_memory_file(loader, &source.size);
-	auto_host_file struct host_file *memory = NULL;
-	if (loader->error || !load_try(loader, budget_has_descriptor(BUDGET_ORDINARY) ? 0 : -ENFILE) ||
-	    !load_try(loader, host_file_create_memory(size, &memory)))
-		return NULL;
+		source->file = load_memory_file(loader, &source->size);
+	return size;
+}
 
+static void load_extents(struct loader *loader, struct source *source, int fd, uint64_t size, uint64_t room)
+{
 	uint64_t end = 0;
 	for (struct extent extent; (extent.size = load_u64_max(loader, size));) {
 		extent.offset = load_u64_max(loader, size - extent.size);
 		if (!load_check(loader, extent.offset >= end))
-			return NULL;
+			return;
 		uint64_t paid_to = MAX(align_up(end, PAGE_BYTES), align_down(extent.offset, PAGE_BYTES));
 		end = extent.offset + extent.size;
-		if (!checked_sub(room, align_up(end, PAGE_BYTES) - paid_to, &room))
-			return load_fail(loader, -ENOSPC, "no room for a saved file of %lu bytes", size);
-		load_extent(loader, &source, memory->fd, extent);
+		if (!checked_sub(room, align_up(end, PAGE_BYTES) - paid_to, &room)) {
+			load_fail(loader, -ENOSPC, "no room for a saved file of %lu bytes", size);
+			return;
+		}
+		load_extent(loader, source, fd, extent);
 	}
+}
+
+struct host_file *load_contents(struct loader *loader, uint64_t room, uint64_t *size_out)
+{
+	struct source source = {0};
+	uint64_t size = load_head(loader, &source);
+	auto_host_file struct host_file *memory = NULL;
+	if (loader->error || !load_try(loader, budget_has_descriptor(BUDGET_ORDINARY) ? 0 : -ENFILE) ||
+	    !load_try(loader, host_file_create_memory(size, &memory)))
+		return NULL;
+	load_extents(loader, &source, memory->fd, size, room);
 	if (loader->error)
 		return NULL;
 	if (size_out)
 		*size_out = size;
 	return take(memory);
+}
+
+void load_contents_onto(struct loader *loader, const struct host_file *file, uint64_t size)
+{
+	struct source source = {0};
+	if (load_check(loader, load_head(loader, &source) == size))
+		load_extents(loader, &source, file->fd, size, UINT64_MAX);
 }

@@ -16,3 +16,6 @@ void save_contents(struct saver *saver, const struct host_file *file);
  * more than `room` bytes of pages. `size` may be NULL. Can wait.
  */
 must_check struct host_file *load_contents(struct loader *loader, uint64_t room, uint64_t *size);
+
+/* Writes the bytes, of a file of that size, to an empty one on the host's disk instead. Can wait. */
+void load_contents_onto(struct loader *loader, const struct host_file *file, uint64_t size);

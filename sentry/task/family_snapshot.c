@@ -169,6 +169,11 @@ static void load_relations(struct loader *loader, struct process *process)
 	}
 }
 
+static bool leads_a_live_session(const struct process *process)
+{
+	return !process_has_ended(process) && process_leads_session(process);
+}
+
 static void save_processes(struct saver *saver, void *object)
 {
 	struct container *container = object;
@@ -190,6 +195,10 @@ static void save_processes(struct saver *saver, void *object)
 	save_ref(saver, &process_kind, first && !process_has_ended(first) ? first : NULL);
 	save_i32(saver, container->pids->last_pid);
 	save_u64(saver, container->pids->tasks_created);
+	save_cpu_time(saver, container->pids->ended_cpu);
+	for_each_process(process, container)
+		if (leads_a_live_session(process))
+			save_ref(saver, &process_group_kind, process->group->session->foreground_at_hang_up);
 }
 
 static struct process *load_root(struct loader *loader)
@@ -197,6 +206,13 @@ static struct process *load_root(struct loader *loader)
 	struct process *process = load_optional_ref(loader, &process_kind);
 	return process && load_check(loader, !process_has_ended(process) && !process->parent) ? process
 	                                                                                      : NULL;
+}
+
+static void load_last_foreground(struct loader *loader, struct session *session)
+{
+	struct process_group *group = load_optional_ref(loader, &process_group_kind);
+	if (group && load_check(loader, group->session == session))
+		session->foreground_at_hang_up = process_group_get(group);
 }
 
 static void *load_processes(struct loader *loader)
@@ -213,6 +229,12 @@ static void *load_processes(struct loader *loader)
 	loader->roots->first = load_root(loader);
 	container->pids->last_pid = load_i32_in(loader, 0, PID_MAX);
 	container->pids->tasks_created = load_u64(loader);
+	if (loader->error || loader->version < 1)
+		return container;
+	container->pids->ended_cpu = load_cpu_time(loader);
+	for_each_process(process, container)
+		if (leads_a_live_session(process))
+			load_last_foreground(loader, process->group->session);
 	return container;
 }
 
@@ -224,8 +246,11 @@ static void start_processes(struct loader *loader, void *container)
 	}
 }
 
-SNAPSHOT_KIND(processes_part) = {
-	.name = "processes", .save = save_processes, .load = load_processes, .start = start_processes};
+SNAPSHOT_KIND(processes_part) = {.name = "processes",
+                                 .version = 1,
+                                 .save = save_processes,
+                                 .load = load_processes,
+                                 .start = start_processes};
 
 /* It may lack its memory, which its end would otherwise write to. */
 static void disarm(struct task *task)

@@ -17,7 +17,7 @@ struct pid_table {
 	unsigned task_count;       /* zombies too */
 	uint64_t tasks_created;    /* since boot */
 	unsigned queued_signals;   /* those that count against RLIMIT_SIGPENDING */
-	struct cpu_time ended_cpu; /* of the processes that have ended since the boot or the restore */
+	struct cpu_time ended_cpu; /* of the processes that have ended */
 	struct tree users;         /* how many tasks each real uid has */
 	struct process *init;      /* NULL until the first process is spawned, and again once it has ended */
 	struct wait_queue signal_arrivals; /* notified with signal_events of each signal sent */

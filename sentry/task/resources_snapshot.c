@@ -5,6 +5,7 @@
 #include "sentry/task/lifecycle.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/task_snapshot.h"
+#include "sentry/task/usage.h"
 #include "sentry/task/vfork.h"
 #include "sentry/vfs/fd_table.h"
 #include "sentry/vfs/fs_context.h"
@@ -31,11 +32,11 @@ static struct task *load_live_task(struct loader *loader)
 /* Only a process that has had threads counts their time apart. Can wait. */
 static struct cpu_time thread_time(struct task *task)
 {
+	if (!task->process->had_threads)
+		return process_cpu_time(task->process);
 	struct cpu_time past = task->past_cpu, time;
 	struct context *context = task->context ?: task->rest.vfork->child->context;
-	if (!task->process->had_threads || context_cpu_time(context, &time))
-		return past;
-	return (struct cpu_time){past.user_ns + time.user_ns, past.system_ns + time.system_ns};
+	return context_cpu_time(context, &time) ? past : cpu_time_sum(past, time);
 }
 
 static void save_execution(struct saver *saver, void *object)

@@ -155,6 +155,7 @@ void tty_hang_up_session(struct tty *tty)
 	if (leader) {
 		signal_process(leader, SIGHUP);
 		signal_process(leader, SIGCONT);
+		process_group_put(session->foreground_at_hang_up); /* only a changed image leaves one */
 		session->foreground_at_hang_up = process_group_get(tty->foreground);
 	}
 	tty_detach(tty);
@@ -168,6 +169,6 @@ void tty_session_leader_exits(struct session *session)
 	} else if (session->foreground_at_hang_up) {
 		signal_group(session->foreground_at_hang_up, SIGHUP);
 		signal_group(session->foreground_at_hang_up, SIGCONT);
-		process_group_put(take(session->foreground_at_hang_up));
 	}
+	process_group_put(take(session->foreground_at_hang_up));
 }

@@ -5,6 +5,9 @@
 
 enum { MOUNTS_MAX = 4096 };
 
+/* Where boot mounts the first process's terminal. */
+#define CONSOLE_PATH "/dev/console"
+
 enum mount_flags {
 	MOUNT_READ_ONLY = 1 << 0,
 	MOUNT_NO_SUID = 1 << 1,

@@ -220,6 +220,10 @@ static void load_tree(struct loader *loader, void *object)
 	for (struct mount *mount; (mount = load_optional_ref(loader, &guest_mount_kind));) {
 		struct path place = load_path(loader);
 		int error = load_check(loader, !mount->table) ? mount_put_back(&place, mount) : 0;
+		/* Only the console's is locked, which spared it the check for CAP_SYS_ADMIN. */
+		if (!error && !loader->error && (mount->flags & MOUNT_LOCKED) && !image_may_mount(loader) &&
+		    strcmp(mount->place, CONSOLE_PATH) != 0)
+			error = -EPERM;
 		if (error)
 			load_fail_at(loader, error, "cannot mount again on", &place);
 	}

@@ -91,9 +91,10 @@ static bool is_searchable(struct loader *loader, const struct path *path)
 			return true;
 	} while (is_covered || image_may_access(loader, path_inode(&at), X_OK));
 
+	/* A link on the way there could be the image's own, and lead anywhere. */
 	auto_path struct path start = {0};
-	if (vfs_lookup(loader->task, AT_FDCWD, loader->request->spec->process.directory, LOOKUP_FOLLOW,
-	               &start))
+	if (vfs_lookup(loader->task, AT_FDCWD, loader->request->spec->process.directory,
+	               LOOKUP_DIRECTORY | LOOKUP_NO_SYMLINKS, &start))
 		return false;
 	struct path below = *path;
 	while (!path_equals(&below, &start) && !path_equals(&below, &at))

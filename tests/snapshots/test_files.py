@@ -411,3 +411,11 @@ def test_a_sandbox_whose_files_fill_its_memory_fits_its_limit_again(stage: Stage
     with stage.restored() as clone:
         assert clone.ask("len(os.listdir('/tmp'))") == count
         assert clone.ask(fill) == "ENOSPC"
+
+
+def test_a_removed_file_with_a_hole_need_not_fit_in_memory(stage: Stage) -> None:
+    stage.bundle.config["linux"]["resources"]["memory"] = {"limit": 64 << 20}
+    stage.save_python("import os; fd = os.open('/mnt/file', os.O_RDWR | os.O_CREAT); os.unlink('/mnt/file')\n"
+                      "for i in range(1, 80): os.pwrite(fd, bytes([i]) * (1 << 20), i << 20); os.fdatasync(fd)\n")
+    with stage.restored() as clone:
+        assert clone.ask("[os.pread(fd, 1, i << 20)[0] for i in range(80)] == list(range(80))") == "True"

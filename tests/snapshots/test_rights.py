@@ -66,6 +66,25 @@ def test_a_user_keeps_what_it_wrote_in_a_working_folder_that_it_could_not_reach(
         assert clone.ask("read('own')") == "kept"
 
 
+def test_a_link_in_the_place_of_the_working_folder_opens_nothing(stage: Stage) -> None:
+    populate(stage.bundle.volume)
+    stage.bundle.process["cwd"] = "/tmp/start"
+    stage.save_python(TOOLS + "held = open('/mnt/closed/inner/secret'); os.chdir('/'); os.rmdir('/tmp/start'); "
+                      "os.symlink('/mnt/closed/inner', '/tmp/start')" + STEP_DOWN)
+    assert_one_line(as_user(stage).restore(), "cannot reach /mnt/closed/inner/secret")
+
+
+def test_a_terminal_that_is_passed_off_as_the_console_covers_no_other_file(stage: Stage) -> None:
+    stage.bundle.set_capabilities(["SYS_ADMIN", "SETUID", "SETGID"])
+    stage.save_python(TOOLS + "ends = os.openpty(); assert not libc.mount(b'/dev/pts/0', b'/etc/passwd', 0, 4096, 0)"
+                      + STEP_DOWN)
+    flags_at, locked = 8, 64
+    fields = bytearray(read_fields(stage.image, "mount"))
+    fields[flags_at] |= locked
+    write_fields(stage.image, "mount", bytes(fields))
+    assert_one_line(as_user(stage).restore(), "cannot mount again on /etc/passwd")
+
+
 def test_programs_of_the_image_lose_their_set_id_bits_and_capabilities(stage: Stage) -> None:
     stage = with_overlay(stage)
     stage.save_python(TOOLS + f"""

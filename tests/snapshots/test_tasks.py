@@ -49,3 +49,37 @@ def test_a_name_that_the_guest_could_not_set_again_is_the_bundles(stage: Stage) 
     stage.bundle.config["hostname"] = "given"
     with stage.restored() as guest:
         assert guest.ask("socket.gethostname() == 'given'") == "True"
+
+
+def test_no_count_of_cpu_time_runs_backwards(stage: Stage) -> None:
+    stage.save_python("""
+import os, threading, time
+used = lambda: sum(map(int, open("/proc/stat").read().split()[1:4]))
+child = os.fork()
+while time.process_time() < 0.2:
+    pass
+os.wait() if child else os._exit(0)
+before = time.thread_time(), used()
+""")
+    with stage.restored() as clone:
+        assert clone.ask("threading.Thread().start(), time.thread_time() >= before[0], used() >= before[1]") == (
+            "(None, True, True)")
+
+
+def test_a_job_hears_of_a_hang_up_when_its_leader_exits_in_the_clone(stage: Stage) -> None:
+    stage.save_python("""
+import fcntl, os, signal, termios
+master, slave = os.openpty()
+(go, let_go), (news, tell) = os.pipe(), os.pipe()
+if not os.fork():
+    os.close(master), os.setsid(), fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+    if os.fork():
+        os.write(tell, b"r"), os.read(go, 1)
+    else:
+        os.write(tell, b"y" if signal.sigtimedwait([signal.SIGHUP], 10) else b"n")
+    os._exit(0)
+os.read(news, 1), os.close(master)
+""")
+    with stage.restored() as clone:
+        assert clone.ask("os.write(let_go, b'x') and os.read(news, 1)") == "b'y'"

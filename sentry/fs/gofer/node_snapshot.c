@@ -85,7 +85,7 @@ static void fill_on_host(struct loader *loader, struct inode *inode, const struc
 {
 	auto_host_file struct host_file *writer = take(node_of(inode)->created);
 	load_xattrs(loader, inode, inode->ops, KEPT_XATTRS);
-	auto_saved_data struct saved_data data = load_data(loader, saved->size);
+	auto_saved_data struct saved_data data = load_data(loader, saved->size, writer);
 	if (loader->error)
 		return;
 	struct attribute_change change = {.fields = CHANGE_MODE | CHANGE_ACCESSED | CHANGE_MODIFIED,

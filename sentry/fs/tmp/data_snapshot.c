@@ -124,7 +124,8 @@ static void load_from_pool(struct loader *loader, struct data_pool *pool, int64_
 	pool->position += share;
 }
 
-static struct saved_data load_any_form(struct loader *loader, int64_t size, struct data_pool *pool)
+static struct saved_data load_any_form(struct loader *loader, int64_t size, struct data_pool *pool,
+                                       const struct host_file *target)
 {
 	struct saved_data data = {0};
 	uint64_t file_size = (uint64_t)size;
@@ -141,16 +142,19 @@ static struct saved_data load_any_form(struct loader *loader, int64_t size, stru
 		load_from_pool(loader, pool, size, &data);
 		break;
 	default:
-		data.file = load_contents(loader, budget_storage_room(), &file_size);
+		if (target)
+			load_contents_onto(loader, target, file_size);
+		else
+			data.file = load_contents(loader, budget_storage_room(), &file_size);
 	}
 	load_check(loader, file_size == (uint64_t)size);
 	data.pages = load_u64_max(loader, INT64_MAX / TMP_PAGE);
 	return data;
 }
 
-struct saved_data load_data(struct loader *loader, int64_t size)
+struct saved_data load_data(struct loader *loader, int64_t size, const struct host_file *target)
 {
-	return load_any_form(loader, size, NULL);
+	return load_any_form(loader, size, NULL, target);
 }
 
 void saved_data_release(struct saved_data *data)
@@ -186,7 +190,7 @@ static int allocate_again(struct tmp_node *node, uint64_t pages)
 void tmp_load_data(struct loader *loader, struct tmp_node *node, struct data_pool *pool)
 {
 	int64_t size = node->inode.attributes.size;
-	auto_saved_data struct saved_data data = load_any_form(loader, size, pool);
+	auto_saved_data struct saved_data data = load_any_form(loader, size, pool, NULL);
 	if (loader->error)
 		return;
 	int error = (data.file ? take_file(node, &data) : write_bytes(node, &data))

@@ -32,7 +32,9 @@ struct data_pool {
 	uint64_t size, position;
 };
 
-must_check struct saved_data load_data(struct loader *loader, int64_t size);
+/* Data with holes goes straight to the empty `target`, since it may not fit in memory, and none is returned.
+ */
+must_check struct saved_data load_data(struct loader *loader, int64_t size, const struct host_file *target);
 void saved_data_release(struct saved_data *data);
 #define auto_saved_data __attribute__((cleanup(saved_data_release)))
 
