@@ -191,6 +191,8 @@ static int carry_out(struct task *task, struct plan *plan)
 {
 	struct range range = region_range(plan->region);
 	unsigned lock_flags = plan->region->flags & REGION_LOCK_FLAGS;
+	if (!(plan->region->flags & REGION_TRAMPOLINES))
+		patch_vacate(task, range.start, range.end);
 	int result = regions_isolate(task->mm, range);
 	if (result == 0)
 		result = promise_order(task, &plan->order, plan->promise);
@@ -299,6 +301,7 @@ int unmap_locked(struct task *task, struct range range)
 		return 0;
 	if (regions_are_sealed(task->mm, range))
 		return -EPERM;
+	patch_vacate(task, range.start, range.end);
 	struct order unmap = order_on(range, ORDER_UNMAP);
 	int result = regions_isolate(task->mm, range);
 	if (result == 0)

@@ -8,6 +8,7 @@
 #include "sentry/mm/change.h"
 #include "sentry/mm/force.h"
 #include "sentry/mm/patch_table.h"
+#include "sentry/task/pids.h"
 #include "sentry/task/task.h"
 
 enum {
@@ -73,7 +74,7 @@ static struct site *site_around(struct patches *patches, uint64_t address)
 static struct site *site_of_trampoline(struct patches *patches, uint64_t address)
 {
 	for (size_t i = 0; i < patches->site_count; i++)
-		if (address - patches->sites[i].trampoline < TRAMPOLINE_SIZE)
+		if (patches->sites[i].trampoline && address - patches->sites[i].trampoline < TRAMPOLINE_SIZE)
 			return &patches->sites[i];
 	return NULL;
 }
@@ -195,6 +196,38 @@ void patch_undo(struct mm *mm, struct context *context, uint64_t start, uint64_t
 		if (site->address && site->address >= start && site->address < end)
 			undo_site(mm, context, site);
 	}
+}
+
+static bool has_trampoline_in(const struct site *site, uint64_t start, uint64_t end)
+{
+	return site->trampoline && site->trampoline < end && site->trampoline + TRAMPOLINE_SIZE > start;
+}
+
+static bool has_arena_in(const struct patches *patches, uint64_t start, uint64_t end)
+{
+	for (size_t i = 0; patches && i < patches->arena_count; i++)
+		if (patches->arenas[i] < end && patches->arenas[i] + ARENA_SIZE > start)
+			return true;
+	return false;
+}
+
+void patch_vacate(struct task *task, uint64_t start, uint64_t end)
+{
+	struct mm *mm = task->mm;
+	if (!has_arena_in(mm->patches, start, end))
+		return;
+	struct site *sites = mm->patches->sites;
+	for (struct site *site = sites; site < sites + mm->patches->site_count; site++)
+		if (site->address && has_trampoline_in(site, start, end))
+			undo_site(mm, task->context, site);
+	/* Those that are in a syscall would return to a trampoline. */
+	for (struct task *other = pids_next_task(task->container, 0); other;
+	     other = pids_next_task(task->container, other->tid))
+		if (other->mm == mm && other->context && !other->in_guest)
+			patch_hide_trampoline(other);
+	for (struct site *site = sites; site < sites + mm->patches->site_count; site++)
+		if (site->undone && has_trampoline_in(site, start, end))
+			site->trampoline = 0;
 }
 
 void patch_forget(struct mm *mm, uint64_t start, uint64_t end)

@@ -28,5 +28,8 @@ bool patch_handle_trap(struct task *task);
 /* Restores the original code in a range that the guest is about to write or move. Hold mm->lock. Can wait. */
 void patch_undo(struct mm *mm, struct context *context, uint64_t start, uint64_t end);
 
+/* Restores the sites whose trampolines the guest is about to map over or unmap. Hold mm->lock. Can wait. */
+void patch_vacate(struct task *task, uint64_t start, uint64_t end);
+
 /* Forgets the sites in a range that is mapped no more. */
 void patch_forget(struct mm *mm, uint64_t start, uint64_t end);

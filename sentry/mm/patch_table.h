@@ -6,8 +6,8 @@
 enum { COUNTER_SETS = 32, COUNTER_WAYS = 4, SITES_MAX = 128, ARENAS_MAX = 16 };
 
 struct site {
-	uint64_t address; /* 0 once it is unmapped. Its trampoline stays, since a thread may be in it */
-	uint64_t trampoline;
+	uint64_t address;    /* 0 once it is unmapped. Its trampoline stays, since a thread may be in it */
+	uint64_t trampoline; /* 0 once the guest has taken its place */
 	int32_t traps_allowed;
 	struct site_shape shape;
 	uint8_t original[JUMP_SIZE];

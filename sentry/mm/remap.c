@@ -47,6 +47,7 @@ static long move_or_grow(struct task *task, const struct remapping *request, str
 	(*region)->end = target.end;
 
 	patch_undo(mm, task->context, request->old.start, request->old.end);
+	patch_vacate(task, target.start, target.end);
 	int result = regions_isolate(mm, request->old);
 	if (result == 0)
 		result = regions_isolate(mm, target);

@@ -174,3 +174,33 @@ TEST(code_that_is_made_writable_has_its_own_bytes)
 	heat(site_in_page_of_its_own);
 	CHECK_MEM(code, before, sizeof(before));
 }
+
+static void *read_at_a_hot_site(void *fd)
+{
+	char byte;
+	return (void *)site_then_compare((long)fd, (long)&byte, 1, SYS_read);
+}
+
+/* The sandbox keeps code of its own in the one anonymous mapping that is executable. */
+TEST(a_program_may_map_over_what_it_never_asked_for)
+{
+	int ends[2];
+	pthread_t reader;
+	OK(pipe(ends));
+	for (int i = 0; i < HOT; i++)
+		CHECK_EQ(site_then_compare(0, 0, 0, SYS_getppid), getppid());
+	CHECK_EQ(pthread_create(&reader, NULL, read_at_a_hot_site, (void *)(long)ends[0]), 0);
+	sleep_ms(50);
+	for (char *rest = (char *)read_file("/proc/self/maps"), *line; (line = strsep(&rest, "\n"));) {
+		if (!strstr(line, " r-xp ") || strpbrk(line, "/["))
+			continue;
+		uintptr_t start = strtoul(line, &line, 16), end = strtoul(line + 1, NULL, 16);
+		OK(mmap((void *)start, end - start, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+		        0));
+	}
+	CHECK_EQ(site_then_compare(0, 0, 0, SYS_getppid), getppid());
+	OK(write(ends[1], "", 1));
+	void *count;
+	CHECK_EQ(pthread_join(reader, &count), 0);
+	CHECK_EQ(count, 1);
+}
