@@ -63,7 +63,7 @@ static inline bool discipline_is_canonical(const struct discipline *discipline)
 	return (discipline->settings.modes.local & (ICANON | EXTPROC)) == ICANON;
 }
 
-/* The keyboard's side. Both return a count, -EAGAIN or -EFAULT. */
+/* The keyboard's side. Both return a count, -EAGAIN or -EFAULT. The first takes 2 KiB at most. */
 must_check long discipline_type(struct discipline *discipline, struct io *io);
 must_check long discipline_display(struct discipline *discipline, struct io *io);
 bool discipline_is_typable(const struct discipline *discipline);

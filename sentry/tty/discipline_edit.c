@@ -132,7 +132,8 @@ static void reprint_line(struct discipline *discipline, uint8_t key)
 	finish_printing_erased(discipline);
 	discipline_echo(discipline, key);
 	discipline_output(discipline, '\n');
-	for (size_t position = discipline->input.line; position != discipline->input.end; position++)
+	for (size_t position = discipline->input.line;
+	     position != discipline->input.end && byte_queue_room(&discipline->display); position++)
 		discipline_echo(discipline, input_at(discipline, position));
 }
 

@@ -184,17 +184,15 @@ bool discipline_is_typable(const struct discipline *discipline)
 
 long discipline_type(struct discipline *discipline, struct io *io)
 {
-	long total = 0;
-	while (io->left && discipline_is_typable(discipline)) {
-		uint8_t chunk[TYPE_CHUNK];
-		long taken = io_take(io, chunk, MIN(sizeof(chunk), byte_queue_room(&discipline->typed)));
-		if (taken < 0)
-			return total ? total : taken;
+	if (!discipline_is_typable(discipline))
+		return -EAGAIN;
+	uint8_t chunk[TYPE_CHUNK];
+	long taken = io_take(io, chunk, MIN(sizeof(chunk), byte_queue_room(&discipline->typed)));
+	if (taken > 0) {
 		byte_queue_put(&discipline->typed, chunk, (size_t)taken);
 		discipline_digest(discipline);
-		total += taken;
 	}
-	return total ? total : -EAGAIN;
+	return taken;
 }
 
 size_t discipline_consumable(const struct discipline *discipline)

@@ -25,22 +25,42 @@ static uint32_t slave_readiness(const struct tty *tty, size_t input_wanted)
 	       (discipline_is_writable(&tty->discipline) ? POLL_WRITABLE : 0);
 }
 
+/* Room is news only to an end that has lacked it. Otherwise each write would raise SIGIO for its own writer.
+ */
+static void notify(struct wait_queue *queue, uint32_t readiness, bool *lacked_room)
+{
+	uint32_t news = *lacked_room ? readiness : readiness & ~(uint32_t)POLL_WRITABLE;
+	*lacked_room = !(readiness & POLL_WRITABLE);
+	if (news)
+		wait_queue_notify(queue, news);
+}
+
 void tty_wake(struct tty *tty)
 {
-	wait_queue_notify(&tty->master_events, master_readiness(tty));
-	wait_queue_notify(&tty->slave_events, slave_readiness(tty, 1));
+	notify(&tty->master_events, master_readiness(tty), &tty->master_lacked_room);
+	notify(&tty->slave_events, slave_readiness(tty, 1), &tty->slave_lacked_room);
+}
+
+/* For whoever may now wait for room. */
+static void note_lack_of_room(struct tty *tty)
+{
+	tty->master_lacked_room |= !discipline_is_typable(&tty->discipline);
+	tty->slave_lacked_room |= !discipline_is_writable(&tty->discipline);
 }
 
 static long wake_after(struct tty *tty, long moved)
 {
 	if (moved >= 0)
 		tty_wake(tty);
+	else
+		note_lack_of_room(tty);
 	return moved;
 }
 
 static uint32_t terminal_poll(struct file *file, struct task *task)
 {
 	const struct tty_file *opened = tty_file_of(file);
+	note_lack_of_room(opened->tty);
 	if (opened->is_master)
 		return master_readiness(opened->tty);
 	if (tty_file_is_hung_up(opened))
@@ -79,7 +99,15 @@ static long master_read(struct file *file, struct io *io)
 static long master_write(struct file *file, struct io *io)
 {
 	struct tty *tty = tty_file_of(file)->tty;
-	return io->left ? wake_after(tty, discipline_type(&tty->discipline, io)) : 0;
+	if (!io->left)
+		return 0;
+	/* Keys that only edit the line never fill the input, so nothing else would interrupt a long write. */
+	if (io->done && io->task->process) {
+		sched_pause();
+		if (task_is_interrupted(io->task))
+			return -ERESTARTSYS;
+	}
+	return wake_after(tty, discipline_type(&tty->discipline, io));
 }
 
 /* When a read may end, by the rules of VMIN and VTIME. */

@@ -18,6 +18,7 @@ struct tty {
 	struct path slave_path;
 	struct abi_winsize size;
 	struct wait_queue master_events, slave_events;
+	bool master_lacked_room, slave_lacked_room; /* since its queue was last told of room */
 
 	bool master_is_open;
 	bool locked;    /* until unlockpt */

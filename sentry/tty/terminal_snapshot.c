@@ -28,6 +28,7 @@ static void *load_terminal(struct loader *loader)
 	tty->exclusive = load_bool(loader);
 	tty->deserted = load_bool(loader);
 	load_discipline(loader, &tty->discipline);
+	tty->master_lacked_room = tty->slave_lacked_room = true; /* an epoll set may be waiting */
 	return tty;
 }
 

@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
 #include "tests/syscalls/terminal.h"
 
@@ -200,4 +201,42 @@ PRIVILEGED_TEST(each_mount_numbers_its_own_terminals)
 	CHECK_STR(names[3]->d_name, "ptmx");
 	CHECK_EQ(ask(OK(open("pts/ptmx", O_RDWR)), TIOCGPTN), 0);
 	OK(umount2("pts", MNT_DETACH));
+}
+
+TEST(a_write_to_a_terminal_raises_no_sigio_for_its_writer)
+{
+	struct terminal terminal = open_terminal();
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGIO);
+	OK(sigprocmask(SIG_BLOCK, &set, NULL));
+	OK(fcntl(terminal.slave, F_SETOWN, getpid()));
+	OK(fcntl(terminal.slave, F_SETFL, O_ASYNC));
+	send_text(terminal.slave, "a");
+	FAILS(sigtimedwait(&set, NULL, &(struct timespec){0}), EAGAIN);
+	send_text(terminal.master, "line\n");
+	CHECK_EQ(sigtimedwait(&set, NULL, &(struct timespec){.tv_sec = 10}), SIGIO);
+}
+
+static void do_nothing(int signal)
+{
+}
+
+/* The erase key on an empty line, which takes no room. */
+TEST(a_signal_ends_an_endless_write_of_editing_keys)
+{
+	enum { SIZE = 1 << 30 };
+	struct terminal terminal = open_terminal();
+	struct termios modes;
+	OK(tcgetattr(terminal.slave, &modes));
+	modes.c_cc[VERASE] = 1;
+	OK(tcsetattr(terminal.slave, TCSANOW, &modes));
+	static char keys[SIZE / 1024];
+	static struct iovec parts[1024];
+	memset(keys, 1, sizeof(keys));
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		parts[i] = (struct iovec){keys, sizeof(keys)};
+	OK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL));
+	ualarm(20000, 20000);
+	CHECK_RANGE(writev(terminal.master, parts, ARRAY_SIZE(parts)), 1, SIZE - 1);
 }
