@@ -8,6 +8,7 @@
 #include "sentry/abi/errors.h"
 #include "sentry/identity/creds.h"
 #include "sentry/mm/patch.h"
+#include "sentry/system/budget.h"
 #include "sentry/system/seccomp_filter.h"
 #include "sentry/task/process.h"
 #include "sentry/task/ptrace.h"
@@ -162,6 +163,8 @@ int seccomp_add_filter(struct task *task, const struct abi_bpf_instruction *prog
 {
 	if (task->system.seccomp_mode == SECCOMP_MODE_STRICT)
 		return -EINVAL;
+	if (!budget_has_memory(BUDGET_HOARD, count * sizeof(*program)))
+		return -ENOMEM;
 	auto_seccomp_filter struct seccomp_filter *filter = NULL;
 	int error = seccomp_filter_create(task->system.seccomp_filter,
 	                                  &(struct seccomp_program){program, count}, &filter);

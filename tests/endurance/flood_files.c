@@ -179,6 +179,12 @@ FLOOD(proc_files_read_later)
 	return read_later(step, "/proc/self/smaps", read);
 }
 
+/* It has few descriptors, and each of them much to show. */
+FLOOD(large_proc_files)
+{
+	return read(open("/proc/self/maps", O_RDONLY), flood_bytes, 1) > 0;
+}
+
 /* After a change, the directory's files no longer share one listing. */
 static ssize_t change_and_list(int fd, void *to, size_t size)
 {

@@ -1,8 +1,11 @@
 /* Floods of processes, threads, timers and signals. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -72,6 +75,22 @@ static void *join_groups(void *unused)
 		pause();
 	refusal = errno;
 	return NULL;
+}
+
+static void *stack_filters(void *unused)
+{
+	struct sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+	int stacked = prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	while (stacked < 1000 &&
+	       prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &allow}) == 0)
+		stacked++;
+	refusal = stacked < 1000 ? errno : refusal;
+	return rest(NULL);
+}
+
+FLOOD(seccomp_filters)
+{
+	return start_hoarder(stack_filters);
 }
 
 FLOOD(polls)

@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/checked.h"
 #include "sentry/fs/synthetic/node.h"
+#include "sentry/system/budget.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 
@@ -12,6 +13,8 @@ static struct synthetic_node *node_of_file(const struct file *file)
 {
 	return synthetic_node_of(file_inode(file));
 }
+
+enum { SMALL_CONTENT_MAX = 16 << 10 };
 
 static int make_content(struct synthetic_file *opened, struct task *caller)
 {
@@ -24,7 +27,9 @@ static int make_content(struct synthetic_file *opened, struct task *caller)
 	/* Showing can wait while another thread reads the old content. */
 	auto_buf struct buf fresh = buf_growing(SYNTHETIC_CONTENT_MAX);
 	error = synthetic_show(node->entry, &query, &fresh);
-	if (error || fresh.error || !fd_table_may_buffer(caller->files, 0))
+	bool fits = fresh.size > SMALL_CONTENT_MAX ? budget_has_memory(BUDGET_ORDINARY, 0)
+	                                           : fd_table_may_buffer(caller->files, 0);
+	if (error || fresh.error || !fits)
 		return error ? error : -ENOMEM;
 	struct buf old = opened->content;
 	opened->content = fresh;
