@@ -171,9 +171,10 @@ def test_a_store_after_mprotect_is_a_change(project: Caller) -> None:
     assert changes(project, f'python3 -c "{code}"') == {"file": "modified"}
 
 
-def test_of_two_names_the_one_that_was_written_to_is_listed(project: Caller) -> None:
+@pytest.mark.parametrize("change", ["echo new >&3", "python3 -c 'import os; os.ftruncate(3, 1)'"])
+def test_of_two_names_the_one_that_was_written_to_is_listed(project: Caller, change: str) -> None:
     os.link(project.folder / "file", project.folder / "alias")
-    assert changes(project, "exec 3<>file; test -e alias; echo new >&3")["file"] == "modified"
+    assert changes(project, f"exec 3<>file; test -e alias; {change}")["file"] == "modified"
 
 
 @pytest.mark.parametrize("folder", [".", "/tmp"])

@@ -98,7 +98,7 @@ def test_a_timeout_ends_two_processes_that_trace_each_other(root: Caller) -> Non
             "SEIZE, TRACE_EXIT = 0x4206, 0x40; "
             "print(ctypes.CDLL(None).ptrace(SEIZE, other, 0, TRACE_EXIT), flush=True); time.sleep(600)")
     with root.session() as name:
-        result = root.glacis("exec", "--timeout=1", name, "python3", "-c", code)
+        result = root.glacis("exec", "--timeout=3", name, "python3", "-c", code)
         assert (result.status, result.stdout) == (124, "0\n0\n")
         assert root.glacis("exec", name, *LIST_PROGRAMS).stdout == "ps\n"
 

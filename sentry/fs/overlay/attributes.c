@@ -1,6 +1,7 @@
 #include "sentry/fs/overlay/attributes.h"
 
 #include "sentry/fs/overlay/copy_up.h"
+#include "sentry/fs/overlay/file.h"
 #include "sentry/fs/tmp/file.h"
 #include "sentry/fs/tmp/xattr.h"
 #include "sentry/time/clock.h"
@@ -32,6 +33,8 @@ int overlay_change(struct inode *inode, const struct attribute_change *change)
 	if (result == 0)
 		result = change->fields & CHANGE_SIZE ? overlay_copy_data(node, NULL, change->size)
 		                                      : overlay_node_prepare_change(node);
+	if (result == 0 && change->file)
+		result = overlay_file_adopt_name(change->file);
 	if (result < 0)
 		return result;
 	if (change->fields & (CHANGE_MODE | CHANGE_UID | CHANGE_GID))

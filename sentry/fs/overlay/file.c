@@ -26,14 +26,18 @@ static struct file *source_of(struct file *file)
 	                                              : container_of(file, struct overlay_file, file)->lower;
 }
 
-/* Of a file's several names, the one that is written to must be among the changed. */
+int overlay_file_adopt_name(struct file *file)
+{
+	const struct dentry *name = file->path.dentry;
+	if (name->inode->attributes.links < 2 || !name->parent || name->deleted)
+		return 0;
+	return overlay_adopt(&(struct entry){name->parent->inode, name->name, name->inode});
+}
+
 static int copy_up(struct file *file)
 {
-	int result = overlay_copy_data(node_of_file(file), source_of(file), INT64_MAX);
-	const struct dentry *name = file->path.dentry;
-	if (result < 0 || name->inode->attributes.links < 2 || !name->parent || name->deleted)
-		return result;
-	return overlay_adopt(&(struct entry){name->parent->inode, name->name, name->inode});
+	return overlay_copy_data(node_of_file(file), source_of(file), INT64_MAX)
+	               ?: overlay_file_adopt_name(file);
 }
 
 static long regular_read(struct file *file, struct io *io)

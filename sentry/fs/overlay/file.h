@@ -7,3 +7,6 @@ int overlay_open(const struct open_request *request, struct file **out);
 
 /* The lower file that has the bytes of any open file, if that is an overlay's and unchanged; or NULL. */
 struct file *overlay_file_lower(struct file *file);
+
+/* Of a changed file's several names, puts the one that it was opened by in the layer too. */
+must_check int overlay_file_adopt_name(struct file *file);
