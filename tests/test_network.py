@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import pytest
 
-from containers import PRELUDE, assert_one_line, container_of, read_line
+from containers import PRELUDE, assert_one_line, container_of, read_line, run
 from rig.bundle import Bundle
 from rig.network import CONTAINER_V4, CONTAINER_V6, WORLD_V4, WORLD_V6, Network, linked_networks
 from rig.runtime import Result, Runtime
@@ -351,3 +351,20 @@ require("http").createServer((request, response) =>
     client = inside.admit(make_bundle("sh", "-c", f"git clone -q http://{WORLD_V4}/ /tmp/c && tail -1 /tmp/c/numbers"))
     with container_of(glacis, server) as container, container.start_attached():
         assert glacis.run(client) == Result(0, "200000\n", "")
+
+
+def test_datagrams_wait_for_a_slow_link(glacis: Runtime, guest: Guest, inside: Network) -> None:
+    """The host takes a small one before it reports room, which must not cost the waiter its wake-up."""
+    if run(*inside.argv(*"tc qdisc add dev eth0 root tbf rate 2mbit burst 4k limit 4m".split())).status:
+        pytest.skip("the host cannot slow a link")
+    inside.configure(f"neighbour add {WORLD_V4} lladdr 02:00:00:00:00:02 dev eth0")
+    assert glacis.run(guest(f"""
+import select, time
+udp = socket(AF_INET, SOCK_DGRAM | SOCK_NONBLOCK)
+udp.connect(("{WORLD_V4}", 9))
+print(failure(lambda: [udp.send(bytes(1400)) for _ in range(100000)]))
+waiter = select.epoll()
+waiter.register(udp, select.EPOLLOUT)
+time.sleep(0.05)
+print(udp.send(b"a"), len(waiter.poll(10)))
+""")) == Result(0, "EAGAIN\n1 1\n", "")

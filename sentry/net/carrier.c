@@ -277,7 +277,11 @@ long carrier_send(struct socket *socket, const void *bytes, size_t size, struct 
 {
 	struct carrier *carrier = carrier_of(socket);
 	long count = outside_send(carrier->fd, bytes, size, to);
+	bool was_full = carrier->is_full;
 	carrier->is_full = count == -EAGAIN || (count >= 0 && (size_t)count < size);
+	/* The host takes bytes before it reports room, and that report would now wake nobody. */
+	if (was_full && !carrier->is_full)
+		socket_notify(socket, POLL_WRITABLE);
 	return count;
 }
 

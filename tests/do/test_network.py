@@ -43,6 +43,14 @@ def test_names_resolve_where_resolv_conf_leads_out_of_sight(online: Caller) -> N
     assert WORLD_V4 in online.do(*flags, "getent", "hosts", "index.test").stdout
 
 
+def test_a_query_from_an_unconnected_socket_is_answered(online: Caller) -> None:
+    """As musl's resolver asks."""
+    query = b"\0\1\1\0\0\1\0\0\0\0\0\0\5index\4test\0\0\1\0\1"
+    code = PRELUDE + (f"udp = socket(AF_INET, SOCK_DGRAM); udp.bind(('', 0)); udp.sendto({query!r}, ('{WORLD_V4}', 53)); "
+                      "print(inet_ntoa(udp.recv(512)[-4:]))")
+    assert online.do("--allow=index.test", "python3", "-c", code) == Result(0, f"{WORLD_V4}\n", "")
+
+
 def test_the_hosts_loopback_needs_a_rule(online: Caller) -> None:
     outcome = online.json("--allow=index.test", "python3", "-c", CONNECT, "127.0.0.1", "8000")
     assert (outcome["stdout"], outcome["denials"][0]["remedy"]) == ("EACCES\n", "--allow=127.0.0.1:8000")

@@ -22,6 +22,8 @@ struct connection {
 	struct inspector inspector;
 	uint64_t cleared;
 	bool admitted;
+	char name[HOST_NAME_SIZE]; /* the last that was allowed, which stays so after its address has expired
+	                            */
 };
 
 static long finish_direction(int to, bool *done)
@@ -37,11 +39,13 @@ static int inspect(struct egress *egress, struct connection *connection, size_t 
 	int error = inspector_examine(&connection->inspector, egress->buffer, size, &seen);
 	if (error == -EAGAIN && !connection->guest_has_finished)
 		return error;
-	bool continues = !error && !seen.name[0];
+	bool continues = !error && (!seen.name[0] || !strcmp(seen.name, connection->name));
 	if (!continues && !gate_judge_name(&egress->gate, connection->relay.peer, error ? NULL : seen.name))
 		return -EACCES;
 	if (!connection->admitted)
 		gate_note_connection(&egress->gate, "named", connection->relay.peer, seen.name);
+	if (seen.name[0])
+		memcpy(connection->name, seen.name, sizeof(connection->name));
 	connection->admitted = true;
 	connection->cleared = seen.cleared;
 	return 0;
