@@ -177,7 +177,7 @@ def write_record(container: Container, **fields: object) -> Path:
     folder = container.bundle.folder / "state" / container.id
     folder.mkdir(parents=True)
     container.bundle.save()
-    (folder / "config.json").write_bytes((container.bundle.folder / "config.json").read_bytes())
+    (folder / "saved-config.json").write_bytes((container.bundle.folder / "config.json").read_bytes())
     (folder / "state.json").write_text(json.dumps({"version": 1, "bundle": "/", "status": 2} | fields))
     return folder / "state.json"
 

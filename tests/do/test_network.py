@@ -46,7 +46,7 @@ def test_names_resolve_where_resolv_conf_leads_out_of_sight(online: Caller) -> N
 def test_a_query_from_an_unconnected_socket_is_answered(online: Caller) -> None:
     """As musl's resolver asks."""
     query = b"\0\1\1\0\0\1\0\0\0\0\0\0\5index\4test\0\0\1\0\1"
-    code = PRELUDE + (f"udp = socket(AF_INET, SOCK_DGRAM); udp.bind(('', 0)); udp.sendto({query!r}, ('{WORLD_V4}', 53)); "
+    code = PRELUDE + (f"udp = socket(AF_INET, SOCK_DGRAM); udp.sendto({query!r}, ('{WORLD_V4}', 53)); "
                       "print(inet_ntoa(udp.recv(512)[-4:]))")
     assert online.do("--allow=index.test", "python3", "-c", code) == Result(0, f"{WORLD_V4}\n", "")
 
