@@ -174,31 +174,35 @@ static int open_on_a_mebibyte(const char *name)
 	return OK(open(format("small/%s", name), O_RDWR | O_CREAT, 0600));
 }
 
-static long fill_with_pages(int fd)
+static long fill_with_pages(int fd, const char *boot)
 {
 	static const char page[TEST_PAGE];
 	long count = 0;
 	while (count < 1000 && write(fd, page, sizeof(page)) == sizeof(page))
 		count++;
+	if (strcmp(boot_id(), boot) != 0)
+		skip("it was restored meanwhile, without the pages that were only allocated");
 	return count;
 }
 
 PRIVILEGED_TEST(pages_beyond_the_end_buy_no_room_before_it)
 {
+	const char *boot = boot_id();
 	int fd = open_on_a_mebibyte("file");
 	OK(fallocate(fd, FALLOC_FL_KEEP_SIZE, 1L << 30, 16L * TEST_PAGE));
-	CHECK_EQ(fill_with_pages(fd), 256 - 16);
+	CHECK_EQ(fill_with_pages(fd, boot), 256 - 16);
 }
 
 PRIVILEGED_TEST(an_allocated_range_can_be_written_on_a_full_filesystem)
 {
+	const char *boot = boot_id();
 	int fd = open_on_a_mebibyte("file");
 	OK(ftruncate(fd, 1L << 30));
 	OK(fallocate(fd, 0, 0, 16L * TEST_PAGE));
 	OK(fallocate(fd, 0, 16L * TEST_PAGE, 16L * TEST_PAGE));
 	OK(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 24L * TEST_PAGE, 8L * TEST_PAGE));
-	CHECK_EQ(fill_with_pages(open_on_a_mebibyte("filler")), 256 - 24);
-	CHECK_EQ(fill_with_pages(fd), 24);
+	CHECK_EQ(fill_with_pages(open_on_a_mebibyte("filler"), boot), 256 - 24);
+	CHECK_EQ(fill_with_pages(fd, boot), 24);
 }
 
 TEST(a_change_to_a_file_takes_its_capabilities)
