@@ -15,6 +15,7 @@ DEATH = re.compile(r"wait status 0x[79b]$|death by signal (7|9|11),")
 KNOWN_COSTS = {
     "enqueue": "inotify reports IN_Q_OVERFLOW",
     "pull_one": "a datagram is dropped",
+    "signal_queue_add": "the signal comes without its details",
     "control_put": "recvmsg reports MSG_CTRUNC",
     "core_dump_and_kill": "the core is missing or cut short",
     "attach_to_child": "a child that cannot be traced is killed",
