@@ -14,7 +14,7 @@ import pytest
 from broken_sentry.gofer import NONE, OPERATIONS, Gofer, change, entry, identity_of, target, text, u32
 from broken_sentry.sentry import LOG
 from broken_sentry.site import EXTRA, NESTED, OTHER_VOLUME, READ_ONLY, ROOT, VOLUME, Site
-from containers import TIMEOUT, read_line, started, wait_until
+from containers import TIMEOUT, processes_naming, read_line, started, wait_until
 
 AT_FDCWD, RENAME_EXCHANGE, RENAME_WHITEOUT = -100, 2, 4
 PROT_READ_WRITE, MAP_SHARED = 3, 1
@@ -41,7 +41,7 @@ def test_a_gofer_that_has_changed_its_ids_still_ends_with_the_stand_in(site: Sit
         [pid] = site.container.pids("glacis-gofer")
         os.kill(pid, signal.SIGSTOP)
         os.kill(site.container.state()["pid"], signal.SIGKILL)
-        wait_until(lambda: not site.container.pids("glacis-gofer"))
+        wait_until(lambda: pid not in processes_naming(site.container.id))
 
 
 def test_a_name_is_one_component(site: Site) -> None:
