@@ -126,6 +126,8 @@ static int answer_query(struct task *caller, const struct region *region, struct
 	auto_buf struct buf name = name_of(region, caller);
 	if (name.size)
 		buf_put_u8(&name, 0);
+	if (name.error)
+		return name.error == -ENOMEM ? -ENOMEM : -ENAMETOOLONG;
 	if (name.size > asked->name_size)
 		return -ENAMETOOLONG;
 	asked->name_size = (uint32_t)name.size;
