@@ -159,7 +159,7 @@ static int make_device(struct task *task, const struct device_request *device)
 static int make_read_only(struct task *task, const struct path *path)
 {
 	struct path root = mount_table_root(task->container->mounts);
-	if (path->mount != root.mount || path->dentry != root.dentry)
+	if (!path_equals(path, &root))
 		return mount_bind(path, path, MOUNT_READ_ONLY | MOUNT_LOCKED, true);
 	lock_read_only(root.mount); /* a process starts below whatever covers "/" */
 	return 0;

@@ -8,8 +8,6 @@
 struct file;
 struct path;
 
-/* Where the first process's terminal is bound, if it has one. */
-
 /* What a step was doing when it failed, for the command that asked to put into a sentence. */
 struct boot_fault {
 	bool in_program;   /* it is missing, or cannot be executed */

@@ -234,12 +234,12 @@ int socket_accept(struct socket *listener, struct task *task, struct socket **ou
 	return 0;
 }
 
-/* Linux holds one connection more than it was asked to. */
 bool socket_backlog_is_affordable(const struct socket *listener)
 {
 	return budget_has_memory(listener->backlog.connections.count ? BUDGET_HOARD : BUDGET_ORDINARY, 0);
 }
 
+/* Linux holds one connection more than it was asked to. */
 bool socket_backlog_is_full(const struct socket *listener)
 {
 	return listener->backlog.connections.count > listener->backlog.limit;
