@@ -75,8 +75,8 @@ enum gofer_operation {
 	 * watches it.
 	 */
 	GOFER_OPEN_FIFO, /* handle, u32 access mode, u8 whether to wait for the other end -> a descriptor that
-	                    never blocks; or if it waits, a socket that brings an i32 result and that
-	                    descriptor */
+	                    never blocks; or if it waits, a socket. A byte sent on that begins the open, and
+	                    is answered with an i32 result and the descriptor */
 	GOFER_BIND,      /* handle, name, creation, u32 type -> attributes, a new handle, a new socket */
 	GOFER_CONNECT,   /* target, ids, u32 type -> a new socket */
 	GOFER_LISTEN,    /* socket, ids, u32 backlog */

@@ -28,12 +28,21 @@ static void opening_free(struct opening *opening)
 DEFINE_CLEANUP(opening, struct opening, opening_free)
 #define auto_opening __attribute__((cleanup(opening_cleanup)))
 
-/*
- * The descriptor is closed here before the socket is, so that the Sentry can wait until its copy is the last.
- */
+/* An open cannot be given up, so none begins for a Sentry that has lost the socket or cannot watch it. */
+static bool is_told_to_begin(const struct opening *opening)
+{
+	uint8_t byte = 0;
+	struct buf message = buf_over(&byte, sizeof(byte));
+	auto_close int unwanted = -1;
+	return gofer_message_receive(opening->answer, &message, &unwanted) == 0;
+}
+
+/* The FIFO is closed here before the socket is, so that the Sentry can wait until its copy is the last. */
 static void *await_other_end(void *argument)
 {
 	auto_opening struct opening *opening = argument;
+	if (!is_told_to_begin(opening))
+		return NULL;
 	auto_close int fd = descriptor_reopen(opening->fifo->fd, opening->access);
 	int32_t result = fd < 0 ? fd : (int)host_result(fcntl(fd, F_SETFL, O_NONBLOCK));
 	struct buf message = buf_reading(&result, sizeof(result));

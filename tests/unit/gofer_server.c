@@ -381,13 +381,18 @@ UNIT_TEST(malformed_requests_get_an_error_and_leak_nothing)
 	ck_assert_int_eq(count_descriptors(), before);
 }
 
-static int open_fifo(uint64_t handle)
+static int request_fifo(uint64_t handle, bool waits)
 {
 	begin(GOFER_OPEN_FIFO);
 	buf_put_u64(&request, handle);
 	buf_put_u32(&request, O_RDONLY);
-	buf_put_u8(&request, false);
+	buf_put_u8(&request, waits);
 	return exchange();
+}
+
+static int open_fifo(uint64_t handle)
+{
+	return request_fifo(handle, false);
 }
 
 static int bind_socket(const char *name, uint32_t type)
@@ -446,6 +451,17 @@ UNIT_TEST(only_a_fifo_is_opened_as_one_and_no_link_leads_to_a_socket)
 	ck_assert_int_eq(bind_socket("target", SOCK_DGRAM), 0);
 	ck_assert_int_eq(create("link", S_IFLNK, GOFER_NOT_OPENED), 0);
 	ck_assert_int_eq(connect_socket("link"), -ECONNREFUSED);
+}
+
+UNIT_TEST(an_open_of_a_fifo_that_the_sentry_cannot_wait_for_never_begins)
+{
+	shares_ipc = true;
+	start_server();
+	root = attach(ROOT_VOLUME);
+	ck_assert_int_eq(request_fifo(hold("fifo"), true), 0);
+	ck_assert_int_eq(shutdown(reply_fd, SHUT_WR), 0);
+	ck_assert_int_eq(read(reply_fd, &(char){0}, 1), 0);
+	ck_assert_int_eq(host_result(openat(outside, "root/fifo", O_WRONLY | O_NONBLOCK)), -ENXIO);
 }
 
 UNIT_TEST(a_socket_stays_in_the_gofer_and_is_no_file)

@@ -1,6 +1,7 @@
 #include "sentry/fs/gofer/fifo.h"
 
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -144,6 +145,8 @@ static int await_end(struct task *task, struct fifo_ends *ends, const struct gof
 	uint64_t departed = peers->departed;
 	auto_host_events struct host_events answer = {.fd = -1};
 	int error = host_events_open(&answer, request_end(fifo, access, true));
+	struct buf begin = buf_reading("", 1);
+	error = error ?: gofer_message_send(answer.fd, &begin, -1, MSG_DONTWAIT);
 	if (error)
 		return error;
 	while (!error && !host_poll(answer.fd, POLLIN))
