@@ -1,5 +1,6 @@
 """Makes one call fail in each of many runs of a syscall test, and judges what the guest saw."""
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from rig.checked_suite import SuiteRun, in_parallel, run_cases
 from rig.syscall_suite import Case, Verdict
 
 TRIALS_PER_CONTAINER = 24
+QUICK_CASE_NS = 500_000_000
 DEATH = re.compile(r"wait status 0x[79b]$|death by signal (7|9|11),")
 
 # Where a fault costs something other than an errno, as it may on Linux unless noted. Only these may fail a case so.
@@ -57,16 +59,18 @@ def faults_in(journal: Journal) -> Iterator[tuple[int, Fault]]:
         yield int(trial), Fault(key, place)
 
 
-def plan(surveys: Iterable[SuiteRun]) -> list[Trial]:
-    """Gives each fault to the quickest case that reaches it and passes."""
-    best: dict[str, tuple[int, Trial]] = {}
+def plan(surveys: Iterable[SuiteRun], seed: int) -> list[Trial]:
+    """Gives each fault to one of the cases that reach it and pass: a quick one if there is any, chosen by the seed."""
+    best: dict[str, tuple[tuple[bool, int], Trial]] = {}
     for survey in surveys:
         durations = [int(record.split()[1]) for record in survey.journal.records["trial"]]
         for index, fault in faults_in(survey.journal):
             if index >= len(durations) or survey.verdicts[index].outcome != "pass":
                 continue
-            if fault.key not in best or durations[index] < best[fault.key][0]:
-                best[fault.key] = durations[index], Trial(fault, survey.cases[index])
+            case = survey.cases[index]
+            rank = durations[index] > QUICK_CASE_NS, zlib.crc32(f"{seed} {fault.key} {case.name}".encode())
+            if fault.key not in best or rank < best[fault.key][0]:
+                best[fault.key] = rank, Trial(fault, case)
     return [best[key][1] for key in sorted(best)]
 
 
@@ -103,6 +107,11 @@ def _run_together(trials: Sequence[Trial]) -> tuple[list[Outcome], list[str]]:
     return outcomes, run.problems or ([] if ended else [run.verdicts[-1].reason])
 
 
+def _unplaced(trials: Sequence[Trial], problems: list[str]) -> Outcome:
+    suspects = [f"{trial.case.name}: {trial.fault}" for trial in trials]
+    return Outcome(True, [*problems, "That did not happen again, and any of these may be the cause:", *suspects])
+
+
 def _run_batch(trials: Sequence[Trial]) -> list[Outcome]:
     """Trouble with the container is laid to one trial by halving, and what earlier trials kept away runs alone."""
     outcomes, problems = _run_together(trials)
@@ -111,7 +120,8 @@ def _run_batch(trials: Sequence[Trial]) -> list[Outcome]:
     if problems:
         half = len(trials) // 2
         outcomes = _run_batch(trials[:half]) + _run_batch(trials[half:])
-        return outcomes if any(outcome.problems for outcome in outcomes) else [Outcome(True, problems), *outcomes[1:]]
+        is_placed = any(outcome.problems for outcome in outcomes)
+        return outcomes if is_placed else [_unplaced(trials, problems), *outcomes[1:]]
     return [outcome if outcome.made and not outcome.problems else _run_batch([trial])[0]
             for trial, outcome in zip(trials, outcomes)]
 

@@ -66,7 +66,7 @@ def test_a_job_bears_yields_and_leaves_nothing(name: str) -> None:
 
 def test_a_fault_in_a_syscall_is_told_or_absorbed(suite: list[SuiteRun]) -> None:
     # The races take any errno for an answer, so they would show nothing.
-    trials = fault_trials.plan(run for run in suite if run.cases[0].topic != "races")
+    trials = fault_trials.plan((run for run in suite if run.cases[0].topic != "races"), SEED)
     assert_sound({trial.fault: outcome for trial, outcome in fault_trials.run(sample(trials, 96)).items()})
 
 
