@@ -51,6 +51,12 @@ must_check int connection_load(struct connection *connection, const struct proce
 void connection_adopt(struct connection *connection, struct process *process, struct file *master,
                       int console_socket);
 
+/* Gives it a job for the next process that it loads. */
+must_check int connection_begin_job(struct connection *connection);
+
+/* Kills the processes of its job, if it has one. Can wait. */
+void connection_end_job(struct connection *connection);
+
 /* Serves it on the calling fiber, until there is nothing more to ask or to tell. Can wait. */
 void connection_converse(struct connection *connection);
 

@@ -9,6 +9,7 @@ sources += files(
   'control_console.c',
   'control_inheritance.c',
   'control_protocol.c',
+  'control_requests.c',
   'control_snapshot.c',
 )
 

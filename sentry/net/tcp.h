@@ -26,12 +26,16 @@ static inline struct tcp_socket *tcp_of(const struct socket *socket)
 
 extern const struct snapshot_kind tcp_socket_kind;
 
-/* tcp.c: what a segment from the other end does. */
+/* tcp_state.c: what a segment does at each end. */
 
 void tcp_knock(struct socket *socket); /* at a listener of the sandbox, until `gives_up_at` */
 void tcp_open(struct socket *socket, struct socket *peer);
+void tcp_send_fin(struct socket *socket);
 void tcp_receive_fin(struct socket *socket);
 void tcp_receive_reset(struct socket *socket);
+
+/* Ends a connection by a reset, or drops those that a listener has not accepted. */
+void tcp_abort(struct socket *socket);
 
 /* Ends the connection, with 0 or the errno to report. What was received stays readable. */
 void tcp_finish(struct socket *socket, int error);

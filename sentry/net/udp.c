@@ -5,12 +5,11 @@
 #include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/net/udp_control.h"
-#include "sentry/system/budget.h"
 #include "sentry/system/incidents.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
 
-enum { PAYLOAD_MAX_V4 = 65507, PAYLOAD_MAX_V6 = 65527, USUAL_HOP_LIMIT = 64, PULL_BATCH = 256 };
+enum { PAYLOAD_MAX_V4 = 65507, PAYLOAD_MAX_V6 = 65527 };
 
 /* An IPv6 socket takes IPv4's own form too. */
 static int read_remote(const struct socket *socket, const struct socket_address *address,
@@ -124,69 +123,11 @@ static int address_datagram(struct socket *socket, struct message *message, stru
 	return 0;
 }
 
-static bool keeps_refusals(const struct socket *socket, const struct ip_header *header)
-{
-	return ip_is_v4(header->destination.address) ? socket_option(socket, IP_RECVERR)
-	                                             : socket_option(socket, IPV6_RECVERR);
-}
-
-/* What ICMP's "port unreachable" does. It takes the packet. */
-static void refuse(struct socket *socket, struct packet *refused)
-{
-	auto_packet struct packet *packet = refused;
-	struct udp_socket *self = udp_of(socket);
-	bool is_own_peer =
-		self->inet.is_connected && endpoint_equals(self->inet.remote, packet->ip.destination);
-	if (!is_own_peer && !keeps_refusals(socket, &packet->ip))
-		return;
-
-	self->refusals.net = socket->container->net;
-	if (keeps_refusals(socket, &packet->ip) &&
-	    packet_queue_room(&self->refusals, socket->options.receive_buffer)) {
-		packet->from = endpoint_to_address(socket->kind.family, packet->ip.destination);
-		packet_queue_append(&self->refusals, take(packet));
-	}
-	socket_set_error(socket, -ECONNREFUSED);
-}
-
-/* Takes the packet. */
-static void deliver(struct socket *receiver, struct packet *packet)
-{
-	/* The sender may be outside, or too small a process to be refused. */
-	if (!packet_queue_room(&receiver->inbox, receiver->options.receive_buffer) ||
-	    !budget_has_memory(BUDGET_ORDINARY, 0)) {
-		packet_free(packet);
-		return;
-	}
-	packet->from = endpoint_to_address(receiver->kind.family, packet->ip.source);
-	datagram_deliver(receiver, packet);
-}
-
-/* Takes the packet. */
-static void deliver_from_outside(struct socket *socket, struct packet *packet)
-{
-	const struct inet_socket *self = inet_of(socket);
-	if (self->is_connected && !inet_is_echo(socket->kind) &&
-	    !endpoint_equals(self->remote, packet->ip.source))
-		packet_free(packet);
-	else
-		deliver(socket, packet);
-}
-
-static void deliver_relayed(struct socket *socket, struct ip_endpoint from, const void *bytes, size_t size)
-{
-	struct packet *packet = NULL;
-	if (packet_from_bytes(bytes, size, &packet))
-		return;
-	packet->ip = (struct ip_header){from, inet_of(socket)->local, USUAL_HOP_LIMIT, 0};
-	deliver_from_outside(socket, packet);
-}
-
 static int send_relayed(struct socket *socket, const struct packet *packet)
 {
 	struct udp_relays *relays = &udp_of(socket)->relays;
 	relays->socket = socket;
-	relays->arrived = deliver_relayed;
+	relays->arrived = udp_deliver_relayed;
 	return udp_relays_send(relays, packet->ip.destination, packet->bytes, packet_size(packet));
 }
 
@@ -223,46 +164,10 @@ static int uncork(struct socket *socket)
 
 	net_count_traffic(socket->container->net, packet_size(packet));
 	if (receiver)
-		deliver(&receiver->base, take(packet));
+		udp_deliver(&receiver->base, take(packet));
 	else
-		refuse(socket, take(packet));
+		udp_refuse(socket, take(packet));
 	return 0;
-}
-
-/* Returns whether the host may hold more. */
-static bool pull_one(struct socket *socket, uint8_t *bytes)
-{
-	const struct inet_socket *self = inet_of(socket);
-	struct socket_address from = {0};
-	long size = carrier_receive(socket, bytes, UINT16_MAX, &from);
-	struct packet *packet = NULL;
-	if (size == -EAGAIN || packet_from_bytes(bytes, (size_t)MAX(size, 0), &packet))
-		return false;
-
-	packet->ip = (struct ip_header){self->carrier.peer, self->local, USUAL_HOP_LIMIT, 0};
-	if (size < 0) {
-		packet->ip.destination = self->carrier.peer;
-		refuse(socket, packet);
-		socket_set_error(socket, (int)size);
-		return true;
-	}
-	if (from.family == socket->kind.family) /* an address from the host is whole */
-		ignore_result(endpoint_from_address(from.family, &from, &packet->ip.source));
-	deliver_from_outside(socket, packet);
-	return true;
-}
-
-static void udp_pull(struct socket *socket, uint32_t events)
-{
-	uint8_t *bytes = events & (POLLIN | POLL_UNMASKABLE) ? outside_scratch(socket->container->net) : NULL;
-	if (!bytes)
-		return;
-	/* A flood that is all dropped must not keep the kernel lock. Its next datagram brings this back. */
-	for (int i = 0; i < PULL_BATCH && packet_queue_room(&socket->inbox, socket->options.receive_buffer);
-	     i++)
-		if (!pull_one(socket, bytes))
-			return;
-	carrier_pause(socket);
 }
 
 static size_t payload_max(const struct ip_header *header)
@@ -351,19 +256,6 @@ static long udp_send(struct socket *socket, struct message *message)
 	if (!error && !more_follows)
 		error = send_gathered(socket);
 	return error ? error : (long)size;
-}
-
-static long udp_receive(struct socket *socket, struct message *message)
-{
-	struct packet_queue *refusals = &udp_of(socket)->refusals;
-	if (!(message->flags & MSG_ERRQUEUE))
-		return datagram_receive(socket, message);
-	if (!packet_queue_first(refusals))
-		return -EAGAIN;
-	message->result_flags |= MSG_ERRQUEUE;
-	long count = datagram_read(socket, refusals, message);
-	socket->error = packet_queue_first(refusals) ? -ECONNREFUSED : 0;
-	return count;
 }
 
 static int udp_shutdown(struct socket *socket, unsigned directions)

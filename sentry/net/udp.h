@@ -21,3 +21,13 @@ extern const struct snapshot_kind udp_socket_kind;
 
 /* Opens a carrier on the socket's own port. If the host uses that, it takes another, unless `exactly`. */
 must_check int udp_open_carrier(struct socket *socket, bool exactly);
+
+/* udp_receive.c */
+
+/* These two take the packet. The second does what ICMP's "port unreachable" does. */
+void udp_deliver(struct socket *receiver, struct packet *packet);
+void udp_refuse(struct socket *socket, struct packet *refused);
+
+void udp_deliver_relayed(struct socket *socket, struct ip_endpoint from, const void *bytes, size_t size);
+void udp_pull(struct socket *socket, uint32_t events);
+long udp_receive(struct socket *socket, struct message *message);
