@@ -12,32 +12,26 @@
 /* Each memory file costs a sync to write and a descriptor to restore. */
 enum { IN_RECORD_MAX = 256 << 10 };
 
-struct extent {
-	uint64_t offset, size;
-};
-
-/* The first data at or after the end of `last`. Its size is 0 if there is none. */
-static struct extent next_extent(struct saver *saver, int fd, struct extent last, uint64_t file_size)
+/* Whether there is more data before `file_size`. */
+static bool next_extent(struct saver *saver, int fd, struct host_extent *extent, int64_t file_size)
 {
-	uint64_t from = last.offset + last.size;
-	int64_t start = from < file_size ? host_io_seek(fd, (int64_t)from, SEEK_DATA) : -ENXIO;
-	int64_t end = start < 0 ? start : host_io_seek(fd, start, SEEK_HOLE);
-	if (end < 0 && end != -ENXIO)
-		save_fail(saver, (int)end, "cannot find the data of a file");
-	if (end < 0 || saver->error || (uint64_t)start >= file_size)
-		return (struct extent){0};
-	return (struct extent){(uint64_t)start, MIN((uint64_t)end, file_size) - (uint64_t)start};
+	int result = extent->end < file_size ? host_io_next_extent(fd, extent) : -ENXIO;
+	if (result < 0 && result != -ENXIO)
+		save_fail(saver, result, "cannot find the data of a file");
+	extent->end = MIN(extent->end, file_size);
+	return result == 0 && !saver->error && extent->start < file_size;
 }
 
-static void save_extent(struct saver *saver, int fd, struct extent extent, bool in_record)
+static void save_extent(struct saver *saver, int fd, struct host_extent extent, bool in_record)
 {
-	auto_free uint8_t *chunk = alloc_bytes(MIN(extent.size, PAGE_CHUNK_BYTES));
+	uint64_t offset = (uint64_t)extent.start, length = (uint64_t)(extent.end - extent.start);
+	auto_free uint8_t *chunk = alloc_bytes(MIN(length, PAGE_CHUNK_BYTES));
 	int result = chunk ? 0 : -ENOMEM;
-	save_u64(saver, extent.size);
-	save_u64(saver, extent.offset);
-	for (uint64_t done = 0; done < extent.size && result == 0 && !saver->error;) {
-		size_t size = MIN(extent.size - done, PAGE_CHUNK_BYTES);
-		if ((result = read_exactly(fd, chunk, size, extent.offset + done)) == 0)
+	save_u64(saver, length);
+	save_u64(saver, offset);
+	for (uint64_t done = 0; done < length && result == 0 && !saver->error;) {
+		size_t size = MIN(length - done, PAGE_CHUNK_BYTES);
+		if ((result = read_exactly(fd, chunk, size, offset + done)) == 0)
 			(in_record ? save_bytes : save_memory)(saver, chunk, size);
 		done += size;
 	}
@@ -51,17 +45,17 @@ void save_contents(struct saver *saver, const struct host_file *file)
 	int result = host_io_attributes(file->fd, &host);
 	if (result < 0)
 		save_fail(saver, result, "cannot examine a file");
-	uint64_t size = (uint64_t)host.size, held = 0;
-	struct extent extent = {0};
-	while (held <= IN_RECORD_MAX && (extent = next_extent(saver, file->fd, extent, size)).size)
-		held += extent.size;
+	int64_t held = 0;
+	struct host_extent extent = {0};
+	while (held <= IN_RECORD_MAX && next_extent(saver, file->fd, &extent, host.size))
+		held += extent.end - extent.start;
 
 	bool in_record = held <= IN_RECORD_MAX;
-	save_u64(saver, size);
+	save_u64(saver, (uint64_t)host.size);
 	save_bool(saver, in_record);
 	if (!in_record)
 		save_memory_file(saver);
-	for (extent = (struct extent){0}; (extent = next_extent(saver, file->fd, extent, size)).size;)
+	for (extent = (struct host_extent){0}; next_extent(saver, file->fd, &extent, host.size);)
 		save_extent(saver, file->fd, extent, in_record);
 	save_u64(saver, 0);
 }
@@ -83,19 +77,20 @@ static int write_chunk(int fd, const uint8_t *bytes, size_t size, uint64_t offse
 	return 0;
 }
 
-static void load_extent(struct loader *loader, struct source *source, int fd, struct extent extent)
+static void load_extent(struct loader *loader, struct source *source, int fd, uint64_t offset,
+                        uint64_t length)
 {
-	auto_free uint8_t *chunk = alloc_bytes(MIN(extent.size, PAGE_CHUNK_BYTES));
-	load_check(loader, !source->file || extent.size <= source->size - source->position);
+	auto_free uint8_t *chunk = alloc_bytes(MIN(length, PAGE_CHUNK_BYTES));
+	load_check(loader, !source->file || length <= source->size - source->position);
 	load_allocated(loader, chunk);
-	for (uint64_t done = 0; done < extent.size && !loader->error;) {
-		size_t size = MIN(extent.size - done, PAGE_CHUNK_BYTES);
+	for (uint64_t done = 0; done < length && !loader->error;) {
+		size_t size = MIN(length - done, PAGE_CHUNK_BYTES);
 		if (source->file)
 			load_try(loader, read_exactly(source->file->fd, chunk, size, source->position));
 		else
 			load_bytes(loader, chunk, size);
 		if (!loader->error)
-			load_try(loader, write_chunk(fd, chunk, size, extent.offset + done));
+			load_try(loader, write_chunk(fd, chunk, size, offset + done));
 		source->position += size;
 		done += size;
 	}
@@ -113,17 +108,17 @@ static uint64_t load_head(struct loader *loader, struct source *source)
 static void load_extents(struct loader *loader, struct source *source, int fd, uint64_t size, uint64_t room)
 {
 	uint64_t end = 0;
-	for (struct extent extent; (extent.size = load_u64_max(loader, size));) {
-		extent.offset = load_u64_max(loader, size - extent.size);
-		if (!load_check(loader, extent.offset >= end))
+	for (uint64_t length; (length = load_u64_max(loader, size));) {
+		uint64_t offset = load_u64_max(loader, size - length);
+		if (!load_check(loader, offset >= end))
 			return;
-		uint64_t paid_to = MAX(align_up(end, PAGE_BYTES), align_down(extent.offset, PAGE_BYTES));
-		end = extent.offset + extent.size;
+		uint64_t paid_to = MAX(align_up(end, PAGE_BYTES), align_down(offset, PAGE_BYTES));
+		end = offset + length;
 		if (!checked_sub(room, align_up(end, PAGE_BYTES) - paid_to, &room)) {
 			load_fail(loader, -ENOSPC, "no room for a saved file of %lu bytes", size);
 			return;
 		}
-		load_extent(loader, source, fd, extent);
+		load_extent(loader, source, fd, offset, length);
 	}
 }
 

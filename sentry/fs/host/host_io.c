@@ -17,10 +17,6 @@
 
 enum { COPY_CHUNK = 256 << 10 };
 
-struct extent {
-	int64_t start, end;
-};
-
 int host_io_attributes(int fd, struct attributes *attributes)
 {
 	/* libc's fstat is newfstatat, which also takes a path. */
@@ -108,14 +104,13 @@ static int copy_range(int from, int to, int64_t offset, int64_t end, void *chunk
 	return 0;
 }
 
-/* Moves on to the next run of data. -ENXIO after the last. */
-static int extent_advance(int fd, struct extent *extent)
+int host_io_next_extent(int fd, struct host_extent *extent)
 {
 	int64_t start = host_io_seek(fd, extent->end, SEEK_DATA);
 	int64_t end = start < 0 ? start : host_io_seek(fd, start, SEEK_HOLE);
 	if (end <= start)
 		return end < 0 ? (int)end : -EIO;
-	*extent = (struct extent){start, end};
+	*extent = (struct host_extent){start, end};
 	return 0;
 }
 
@@ -123,8 +118,8 @@ int host_io_copy(int from, int to, int64_t size)
 {
 	auto_free void *chunk = alloc_bytes(COPY_CHUNK);
 	int result = chunk ? 0 : -ENOMEM;
-	for (struct extent data = {0}; result == 0 && data.end < size;) {
-		result = extent_advance(from, &data);
+	for (struct host_extent data = {0}; result == 0 && data.end < size;) {
+		result = host_io_next_extent(from, &data);
 		if (result == -ENXIO)
 			return 0;
 		result = result ?: copy_range(from, to, data.start, MIN(data.end, size), chunk);
@@ -145,7 +140,7 @@ static int64_t end_of_zeroes(int fd, int64_t offset, int64_t end)
 void host_io_punch_zeroes(int fd)
 {
 	const int64_t page = PAGE_BYTES;
-	for (struct extent data = {0}; extent_advance(fd, &data) == 0;) {
+	for (struct host_extent data = {0}; host_io_next_extent(fd, &data) == 0;) {
 		for (int64_t at = data.start; data.end - at >= page;) {
 			int64_t size = end_of_zeroes(fd, at, data.end) - at;
 			if (size && fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at, size) < 0)

@@ -12,6 +12,14 @@ must_check int host_io_attributes(int fd, struct attributes *attributes);
 /* Returns the new offset. Never waits. */
 must_check int64_t host_io_seek(int fd, int64_t offset, int whence);
 
+/* A run of data between holes. */
+struct host_extent {
+	int64_t start, end;
+};
+
+/* Moves on to the next run, or from {0} to the first. -ENXIO after the last. Never waits. */
+must_check int host_io_next_extent(int fd, struct host_extent *extent);
+
 /* Turns the pages of zeroes in a memfd that nobody writes to into holes, as far as it can. Never waits. */
 void host_io_punch_zeroes(int fd);
 

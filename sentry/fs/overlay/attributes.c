@@ -25,14 +25,20 @@ int overlay_refresh(struct inode *inode)
 	return result;
 }
 
+/* Brings to the upper layer what the change touches. */
+static int copy_up_for(struct overlay_node *node, const struct attribute_change *change)
+{
+	if (change->fields & CHANGE_SIZE)
+		return overlay_copy_data(node, NULL, change->size);
+	bool drops = inode_type(&node->upper.inode) == S_IFREG &&
+	             (change->fields & CHANGES_THAT_DROP_CAPABILITIES);
+	return (drops ? overlay_copy_capabilities(node) : 0) ?: overlay_node_prepare_change(node);
+}
+
 int overlay_change(struct inode *inode, const struct attribute_change *change)
 {
 	struct overlay_node *node = overlay_node_of(inode);
-	bool drops = inode_type(inode) == S_IFREG && (change->fields & CHANGES_THAT_DROP_CAPABILITIES);
-	int result = drops ? overlay_copy_capabilities(node) : 0;
-	if (result == 0)
-		result = change->fields & CHANGE_SIZE ? overlay_copy_data(node, NULL, change->size)
-		                                      : overlay_node_prepare_change(node);
+	int result = copy_up_for(node, change);
 	if (result == 0 && change->file)
 		result = overlay_file_adopt_name(change->file);
 	if (result < 0)
