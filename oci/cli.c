@@ -11,6 +11,15 @@ const struct flag cli_flags[FLAG_COUNT] = {
 #undef FLAG
 };
 
+static const enum {
+	SCOPE_COMMAND,
+	SCOPE_SANDBOX
+} scopes[FLAG_COUNT] = {
+#define OPTION(id, scope, name, value, member, type, help) [FLAG_##id] = SCOPE_##scope,
+#include "oci/options.def"
+#undef OPTION
+};
+
 const struct command *cli_find_command(const struct command *const *commands, const char *name)
 {
 	struct suggestion suggestion = {.typed = name};
@@ -78,7 +87,7 @@ static int parse_flag(struct invocation *invocation, char ***cursor)
 		auto_free char *spelled = need(alloc_substring(argument, (size_t)(name + length - argument)));
 		return refuse_flag(command, spelled);
 	}
-	if (command && command->enters_a_sandbox && id >= FLAG_NO_PATCH && id <= FLAG_AUDIT_LOG)
+	if (command && command->enters_a_sandbox && scopes[id] == SCOPE_SANDBOX)
 		return refuse("--%s is set when a sandbox is made, and `%s` cannot change it",
 		              cli_flags[id].name, command->name);
 	const char *form = cli_flags[id].value ?: "true|false";

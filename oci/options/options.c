@@ -16,7 +16,7 @@ static const struct option {
 	size_t offset;
 	const struct option_type *type;
 } table[] = {
-#define OPTION(id, name, value, member, type, help) \
+#define OPTION(id, scope, name, value, member, type, help) \
 	{FLAG_##id, name, value, offsetof(struct sandbox_options, member), &option_##type},
 #include "oci/options.def"
 #undef OPTION
