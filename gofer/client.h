@@ -54,8 +54,7 @@ void gofer_handle_put(struct gofer_handle *handle);
 DEFINE_CLEANUP(gofer_handle, struct gofer_handle, gofer_handle_put)
 #define auto_gofer_handle __attribute__((cleanup(gofer_handle_cleanup)))
 
-/* One request. Declare it as `auto_gofer_call struct gofer_call call = {0}`, and begin no other while it
- * lasts. */
+/* One request, declared as `auto_gofer_call struct gofer_call call = {0}`. Begin no other meanwhile. */
 struct gofer_call {
 	struct gofer_client *client;
 	struct gofer_channel *channel;

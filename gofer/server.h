@@ -18,8 +18,7 @@ struct gofer_config {
 	size_t root_count;
 	const bool *public_only; /* for each root, whether to serve only what every user may read; or NULL */
 	int stub_processes;      /* a procfs of the Sentry's PID namespace, or -1 */
-	bool shares_ipc; /* in all roots but the first, FIFOs are opened and Unix sockets are bound and
-	                    connected */
+	bool shares_ipc;         /* FIFOs and Unix sockets work, in all roots but the first */
 };
 
 /* Serves until the Sentry closes `channel`, then returns 0. Threads remain, so the caller must exit. */

@@ -3,8 +3,7 @@
 
 #include "base/compiler.h"
 
-/* Such as 4096, 512m, 512MiB, 512 MB or 1.5G. Every unit is a power of 1,024, and a part of a byte is
- * dropped. */
+/* Such as 4096, 512m, 512MiB, 512 MB or 1.5G. Units are powers of 1,024. Rounds down to a byte. */
 must_check const char *size_parse(const char *text, uint64_t *bytes);
 
 /* Such as 250ms, 1.5s or 1h30m. */

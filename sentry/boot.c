@@ -53,8 +53,7 @@ static int create_kernel(struct boot_request *request)
 		return -ENOMEM;
 	container->net->outside.channel = request->network;
 	container->net->outside.is_outbound_only = request->spec->outbound_only;
-	/* Such a sandbox has a network only under rules, and makes no bind from whose reply it would learn
-	 * that. */
+	/* Such a sandbox has a network only under rules, and makes no bind whose reply would say so. */
 	container->net->outside.is_relayed = request->spec->outbound_only && request->network >= 0;
 	if (request->spec->runs_jobs)
 		container->pids->last_pid = 1; /* or the first job would take itself for init */

@@ -26,8 +26,7 @@ struct handle {
 	struct hash_link link;
 	uint64_t id;
 	int fd;
-	char proc_name[PROC_NAME_SIZE]; /* leads to the file itself, even a link, from the Gofer's working
-	                                   directory */
+	char proc_name[PROC_NAME_SIZE]; /* from the working directory to the file itself, even a link */
 	uint32_t type;                  /* S_IFDIR and so on */
 	struct gofer_identity identity;
 	bool shares_ipc;  /* the FIFOs and sockets at or below it may be used */

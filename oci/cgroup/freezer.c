@@ -34,8 +34,7 @@ int cgroup_freeze(const struct cgroup *cgroup, bool frozen)
 			return fail(error, "cannot %s the container", frozen ? "freeze" : "thaw");
 		if (!frozen || cgroup_is_frozen(cgroup))
 			return 0;
-		/* A stub that awaits the Sentry's verdict on an order cannot freeze, so the Sentry must run
-		 * again. */
+		/* A stub that awaits a verdict on an order cannot freeze until the Sentry has run. */
 		if (i % TRIES_BETWEEN_THAWS == TRIES_BETWEEN_THAWS - 1)
 			ignore_result(request(cgroup, false)); /* the next turn meets the same error */
 		usleep(CGROUP_RETRY_US);

@@ -24,8 +24,7 @@ void venue_close(struct venue *venue);
 must_check int job_run(const struct invocation *invocation, struct venue *venue, struct terms terms,
                        struct arena *owner, struct outcome *outcome);
 
-/* Loads what --from names, if anything, into a new sandbox. If that outlasts the timeout, the sandbox is
- * killed. */
+/* Loads what --from names, if anything, into a new sandbox, which is killed if the timeout comes first. */
 must_check int job_load_image(const struct venue *venue, const struct image_folder *image,
                               struct command_limits limits);
 

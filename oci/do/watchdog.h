@@ -27,6 +27,5 @@ must_check int watchdog_start(struct watchdog *watchdog);
 /* Returns whether the time ran out. */
 bool watchdog_stop(struct watchdog *watchdog);
 
-/* Asks that what is left of the job end. In a session, that of a command which was in time may serve the
- * next. */
+/* Asks that the rest of the job end. In a session, what a timely command left may serve the next. */
 void watchdog_end_job(const struct watchdog *watchdog);

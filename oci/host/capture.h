@@ -10,8 +10,7 @@ struct capture {
 	int milliseconds; /* 0 for no limit */
 };
 
-/* Appends to `output`, and returns what a shell would make of the child's status, or a negative errno.
- * Silent. */
+/* Appends to `output`. Returns the child's status as a shell has it, or a negative errno. Silent. */
 must_check int capture_run(struct capture capture, struct buf *output);
 
 /* A body that executes an argv, which it searches PATH for. If it cannot, it reports why and gives ENOENT. */

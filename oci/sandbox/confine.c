@@ -55,8 +55,7 @@ int confine_ids(const struct host_ids *ids)
 	if (prctl(PR_SET_KEEPCAPS, 1) < 0 || setresgid(ids->gid, ids->gid, ids->gid) < 0 ||
 	    setresuid(ids->uid, ids->uid, ids->uid) < 0)
 		return fail_host("cannot become user %u", ids->uid);
-	/* Nested namespaces can hide whose an id is, but only the host's root may read this, whatever its
-	 * name. */
+	/* Nested namespaces can hide whose an id is, but only the host's true root may read this. */
 	if (!faccessat(AT_FDCWD, "/proc/sys/vm/mmap_rnd_bits", R_OK, AT_EACCESS))
 		return refuse(CANNOT_CONFINE "its user %u is the host's root", ids->uid);
 	return 0;

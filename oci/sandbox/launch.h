@@ -20,8 +20,7 @@ struct launch {
 	struct channel network; /* -1 without a network */
 	struct egress_setup egress;
 	struct buf inherited_sysctls;
-	int *roots; /* the Gofer's, -1 for each that it opens itself, and after them room for one more
-	               descriptor */
+	int *roots; /* the Gofer's, -1 for each that it opens itself, then room for one more */
 };
 
 /* The Sentry starts in new user and PID namespaces, and each Gofer in a new PID namespace. */

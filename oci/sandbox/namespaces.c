@@ -79,8 +79,7 @@ int namespaces_enter_user(const struct config *config)
 	if (request->wanted) {
 		int error = request->path ? join(NAMESPACE_USER, request->path)
 		                          : create_user_namespace(&config->uids, &config->gids);
-		/* An ordinary user who is mapped stays who they are, and so can still reach their own
-		 * folders. */
+		/* A mapped ordinary user stays who they are, and so can still reach their folders. */
 		if (error || (!is_root && geteuid() != NOBODY && getegid() != NOBODY))
 			return error;
 		return become_container_root(is_root);

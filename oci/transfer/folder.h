@@ -12,8 +12,7 @@ enum { DRAFT_NAME_SIZE = 32 };
 
 struct folder {
 	int fd;
-	bool keeps_backups; /* what is in the way becomes NAME.~N~. Otherwise a file replaces a file, and no
-	                       more */
+	bool keeps_backups;      /* what is in the way becomes NAME.~N~; else only a file replaces a file */
 	size_t directories_left; /* to make, since one path can name many. Then -EDQUOT */
 };
 

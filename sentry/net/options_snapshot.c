@@ -1,5 +1,4 @@
-/* A socket's options in a snapshot. Those of options.def go by Linux's numbers, and only if they were
- * changed. */
+/* A socket's options in a snapshot. Those of options.def are saved if changed, by Linux's numbers. */
 #include "sentry/identity/creds.h"
 #include "sentry/net/socket_snapshot.h"
 

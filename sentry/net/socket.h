@@ -168,8 +168,7 @@ must_check int socket_accept(struct socket *listener, struct task *task, struct 
 
 bool socket_backlog_is_full(const struct socket *listener);
 
-/* Whether the Sentry has memory for one more connection, which no descriptor answers for until it is
- * accepted. */
+/* Whether there is memory for one more connection. Until it is accepted, no descriptor answers for it. */
 bool socket_backlog_is_affordable(const struct socket *listener);
 
 /* Gives the listener the caller's reference to a new connection. */

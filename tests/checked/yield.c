@@ -5,8 +5,7 @@
 #include "tests/checked/journal.h"
 #include "tests/checked/wrap.h"
 
-/* Time for another guest thread to make a few calls, and how rarely and how often at most a point waits for
- * that. */
+/* Time for another guest thread to make a few calls, and the bounds on how often a point waits so. */
 #define LONG_YIELD_NS (400 * NS_PER_US)
 enum { POINTS_PER_LONG_YIELD = 8, LONG_YIELDS_PER_TRIAL = 2500 };
 

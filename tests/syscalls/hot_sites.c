@@ -1,5 +1,4 @@
-/* Syscall instructions that run often. The sandbox patches them, and a program must not be able to tell by
- * running. */
+/* Syscall instructions that run often. The sandbox patches them, and running them must not show it. */
 #include <asm/prctl.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -66,8 +66,7 @@ static int create(struct inode *directory, const struct new_node *request, struc
 	/* Even without a node, or the Gofer would keep the socket. */
 	auto_gofer_socket struct gofer_socket *socket = NULL;
 	if (binding && gofer_socket_take(&call.wire, &socket) < 0)
-		result = result ?: -ENOMEM; /* the name exists by now, so the VFS would make EEXIST of any
-		                               other */
+		result = result ?: -ENOMEM; /* the VFS would make EEXIST of any other, as the name exists */
 	if (result < 0)
 		return result;
 	if (binding)

@@ -1,5 +1,4 @@
-/* The network Gofer against a hostile Sentry. Each record is one request, or traffic on a socket that it
- * gave. */
+/* The network Gofer against a hostile Sentry. A record is a request, or traffic on a socket that it gave. */
 #include <linux/rtnetlink.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>

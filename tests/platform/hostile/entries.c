@@ -128,8 +128,7 @@ ATTACK(use_the_32_bit_and_x32_entries)
 	EXPECT(syscall(__X32_SYSCALL_BIT | SYS_uname, low) == -1 && errno == ENOSYS);
 	EXPECT(!low[0]);
 
-	/* From the stub's own instruction, an x32 number is trapped too, even that of a call which is free
-	 * there. */
+	/* From the stub's own instruction too, an x32 number is trapped, even that of a free call. */
 	EXPECT(call_in_stub(&(struct host_call){__X32_SYSCALL_BIT | SYS_sched_yield, {0}}) == -ENOSYS);
 }
 
