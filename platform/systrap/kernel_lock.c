@@ -2,13 +2,22 @@
 
 #include "platform/systrap/host_thread.h"
 
-enum { WAKES_MAX = 16, SPINS_BEFORE_SLEEP = 100 };
-enum { FREE, HELD, HELD_AND_WANTED };
+enum { WAKES_MAX = 16, SPINS_BEFORE_SLEEP = 100, YIELDS_PER_HAND_OVER = 16 };
+enum { FREE, HELD, HELD_AND_WANTED, HANDED_OVER };
 
 static _Atomic uint32_t lock;
+static atomic_uint sleepers;
 
 static __thread _Atomic uint32_t *wakes[WAKES_MAX];
 static __thread size_t wake_count;
+
+static void sleep_for_lock(void)
+{
+	sleepers++;
+	for (uint32_t was; (was = atomic_exchange(&lock, HELD_AND_WANTED)) != FREE && was != HANDED_OVER;)
+		host_futex_wait(&lock, HELD_AND_WANTED, -1);
+	sleepers--;
+}
 
 void kernel_lock(void)
 {
@@ -18,8 +27,7 @@ void kernel_lock(void)
 			return;
 		__builtin_ia32_pause();
 	}
-	while (atomic_exchange(&lock, HELD_AND_WANTED) != FREE)
-		host_futex_wait(&lock, HELD_AND_WANTED, -1);
+	sleep_for_lock();
 }
 
 static void make_wakes(void)
@@ -34,6 +42,25 @@ void kernel_unlock(void)
 	if (atomic_exchange(&lock, FREE) == HELD_AND_WANTED)
 		host_futex_wake(&lock);
 	make_wakes();
+}
+
+/*
+ * A sleeper on another core wakes long after the lock has been taken again, and could lose every time. Only
+ * now and then is the lock kept for it, since nothing runs while it wakes.
+ */
+void kernel_yield(void)
+{
+	static unsigned yields;
+	if (!sleepers || ++yields % YIELDS_PER_HAND_OVER) {
+		kernel_unlock();
+		kernel_lock();
+		return;
+	}
+	lock = HANDED_OVER;
+	host_futex_wake(&lock);
+	make_wakes();
+	host_futex_wait(&lock, HANDED_OVER, -1);
+	sleep_for_lock();
 }
 
 void kernel_wake_later(_Atomic uint32_t *word)

@@ -162,8 +162,7 @@ static void run_fibers(struct worker *worker)
 		pass_fibers_to(&general_station);
 		return;
 	}
-	kernel_unlock();
-	kernel_lock();
+	kernel_yield();
 }
 
 static void work(struct worker *worker)

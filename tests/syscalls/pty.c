@@ -238,5 +238,7 @@ TEST(a_signal_ends_an_endless_write_of_editing_keys)
 		parts[i] = (struct iovec){keys, sizeof(keys)};
 	OK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing, .sa_flags = SA_RESTART}, NULL));
 	ualarm(20000, 20000);
-	CHECK_RANGE(writev(terminal.master, parts, ARRAY_SIZE(parts)), 1, SIZE - 1);
+	/* Whether the timers get their turn can depend on which of the Sentry's threads serves the call. */
+	for (int round = 0; round < 16; round++)
+		CHECK_RANGE(writev(terminal.master, parts, ARRAY_SIZE(parts)), 1, SIZE - 1);
 }
