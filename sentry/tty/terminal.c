@@ -104,8 +104,11 @@ static long master_write(struct file *file, struct io *io)
 	/* Keys that only edit the line never fill the input, so nothing else would interrupt a long write. */
 	if (io->done && io->task->process) {
 		sched_pause();
-		if (task_is_interrupted(io->task))
+		if (task_is_interrupted(io->task)) {
+			tty->master_lacked_room = true; /* as the short count will say */
+			tty_wake(tty);
 			return -ERESTARTSYS;
+		}
 	}
 	return wake_after(tty, discipline_type(&tty->discipline, io));
 }
