@@ -134,6 +134,7 @@ int overlay_copy_capabilities(struct overlay_node *node)
 		return 0;
 	auto_buf struct buf value = buf_growing(XATTR_VALUE_MAX + 1);
 	struct inode *lower = node->lower->inode;
-	int result = lower->ops->get_xattr(lower, XATTR_CAPABILITIES, &value);
-	return result == 0 ? overlay_copy_xattrs(node) : result == -ENOMEM ? result : 0;
+	int result = overlay_lower_result(node, lower->ops->get_xattr(lower, XATTR_CAPABILITIES, &value));
+	bool has_none = result == -ENODATA || result == -EOPNOTSUPP || result == -ENOENT;
+	return has_none ? 0 : result ?: overlay_copy_xattrs(node);
 }
