@@ -22,6 +22,8 @@ static int fork_zygote(struct context **context)
 	}
 	struct space *space;
 	int result = space_fork(zygote, &space, context);
+	if (result == 0)
+		(*context)->may_stall = false;
 	context_will_block(zygote);
 	return result == -ESRCH ? -ENOMEM : result; /* it is the host's OOM killer that takes a zygote */
 }
