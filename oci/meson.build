@@ -74,6 +74,7 @@ sources += files(
   'host/capture.c',
   'host/child.c',
   'host/files.c',
+  'host/interrupts.c',
   'host/sockets.c',
   'image/checkpoint.c',
   'image/draft.c',
@@ -115,6 +116,7 @@ sources += files(
   'transfer/copy.c',
   'transfer/folder.c',
   'transfer/saver.c',
+  'transfer/spool.c',
   'utf8.c',
 )
 

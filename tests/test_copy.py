@@ -65,6 +65,26 @@ def test_a_copy_out_goes_where_docker_puts_it(site: Site) -> None:
     assert sorted(os.listdir(site.host / "new/inner")) == ["file", "inner", "link"]
 
 
+@pytest.mark.parametrize("target", ["tree/file", "absent"])
+def test_a_copy_out_replaces_no_link(site: Site, target: str) -> None:
+    (site.host / "link").symlink_to(target)
+    assert_one_line(site.cp("ID:tree/file", "link"), "it is a link")
+    assert os.readlink(site.host / "link") == target
+
+
+def test_a_copy_out_that_meets_the_limit_on_size_leaves_no_part(site: Site) -> None:
+    site.shell("yes | head -c 1M >large")
+    result = run("prlimit", "--fsize=4096", *site.argv("ID:large", "tree/file"), cwd=site.host)
+    assert result.status == 1 and contents(site.host / "tree") == TREE
+
+
+def test_a_copy_in_that_fails_leaves_the_old_file(site: Site) -> None:
+    (site.host / "large").write_bytes(b"x" * (65 << 20))
+    site.shell("echo old >/dev/shm/file")
+    assert_one_line(site.cp("large", "ID:/dev/shm/file"), "no space left")
+    assert site.shell("ls -A /dev/shm; cat /dev/shm/file") == "file\nold\n"
+
+
 def test_a_copy_in_goes_where_docker_puts_it(site: Site) -> None:
     for source, destination in [("tree", "/tmp/new"), ("tree/", "/mnt"), ("tree/.", "/dev/shm"), ("tree/file", "."),
                                 ("tree/file", "single"), ("tree/inner/link", "single")]:

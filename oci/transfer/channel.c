@@ -4,12 +4,14 @@
 #include <sys/socket.h>
 
 #include "base/host.h"
+#include "oci/host/interrupts.h"
 #include "oci/host/sockets.h"
 #include "oci/report.h"
 
 #define PATIENCE (30 * NS_PER_SECOND)
 #define TIME_FOR_AN_ENTRY (10 * NS_PER_MS)
 #define TIME_FOR_A_BYTE NS_PER_US
+#define BETWEEN_LOOKS_FOR_AN_INTERRUPT (100 * NS_PER_MS)
 
 void file_channel_start_clock(struct file_channel *channel)
 {
@@ -32,6 +34,7 @@ static int await(const struct file_channel *channel, short events)
 	int64_t left = channel->deadline - host_clock(CLOCK_MONOTONIC);
 	if (left <= 0)
 		return -ETIMEDOUT;
+	left = MIN(left, BETWEEN_LOOKS_FOR_AN_INTERRUPT);
 	poll(&(struct pollfd){.fd = channel->fd, .events = events}, 1, (int)(left / NS_PER_MS) + 1);
 	return 0;
 }
@@ -60,6 +63,7 @@ int file_channel_open(struct file_channel *channel, int control, enum control_ty
 void file_channel_close(struct file_channel *channel)
 {
 	host_close(&channel->fd);
+	control_message_release(&channel->last);
 }
 
 int file_channel_refuse(const struct file_channel *channel)
@@ -67,13 +71,49 @@ int file_channel_refuse(const struct file_channel *channel)
 	return refuse("%s: the Sentry breaks the protocol", channel->purpose);
 }
 
+static int check_interrupts(const struct file_channel *channel)
+{
+	return channel->heeds_interrupts && interrupts_are_pending() ? -EINTR : 0;
+}
+
 static int receive(const struct file_channel *channel, struct control_message *message)
 {
 	int error;
 	do
-		error = await(channel, POLLIN) ?: control_receive(channel->fd, message, MSG_DONTWAIT);
+		error = check_interrupts(channel)
+		                ?: await(channel, POLLIN) ?: control_receive(channel->fd, message, MSG_DONTWAIT);
 	while (error == -EAGAIN);
 	return report_unless_gone(channel, error);
+}
+
+void file_channel_read_ahead(struct file_channel *channel, int file, uint64_t bytes_max)
+{
+	struct control_message *message = &channel->last;
+	channel->spool = (struct spool){.fd = file};
+	for (size_t entries = 0; !(channel->failure = receive(channel, message));) {
+		credit(channel, message);
+		bool more_follows = message->type == CONTROL_DATA ||
+		                    (message->type == CONTROL_ENTRY && entries++ < STREAM_ENTRIES_MAX);
+		channel->holds_last = !more_follows || channel->spool.size > bytes_max ||
+		                      spool_put(&channel->spool, message);
+		if (channel->holds_last)
+			return;
+		control_message_release(message);
+	}
+}
+
+static int receive_in_order(struct file_channel *channel, struct control_message *message)
+{
+	if (!spool_is_empty(&channel->spool))
+		return report_unless_gone(channel,
+		                          check_interrupts(channel) ?: spool_take(&channel->spool, message));
+	if (!channel->holds_last)
+		return channel->failure ?: receive(channel, message);
+	channel->holds_last = false;
+	*message = channel->last;
+	channel->last = (struct control_message){0};
+	file_channel_start_clock(channel);
+	return 0;
 }
 
 int file_channel_await_done(struct file_channel *channel)
@@ -104,7 +144,7 @@ int file_channel_read(struct file_channel *channel, void *bytes, size_t size)
 int file_channel_receive(struct file_channel *channel, struct control_message *message,
                          struct stream_entry *entry)
 {
-	int error = receive(channel, message);
+	int error = receive_in_order(channel, message);
 	if (error)
 		return error;
 	credit(channel, message);

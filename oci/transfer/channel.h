@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "oci/transfer/spool.h"
 #include "sentry/transfer/stream.h"
 
 struct file_channel {
@@ -11,6 +12,13 @@ struct file_channel {
 	const char *purpose; /* opens a message about a failure */
 	int64_t deadline;
 	size_t entry_count;
+	bool heeds_interrupts; /* a receive fails while one is deferred */
+
+	/* What was read ahead: the spool's messages, then the one that ended that, or else the failure. */
+	struct spool spool;
+	struct control_message last;
+	bool holds_last;
+	int failure;
 };
 
 #define NO_FILE_CHANNEL(what) ((struct file_channel){.fd = -1, .purpose = (what)})
@@ -31,6 +39,12 @@ void file_channel_close(struct file_channel *channel);
  */
 must_check int file_channel_receive(struct file_channel *channel, struct control_message *message,
                                     struct stream_entry *entry);
+
+/*
+ * Takes the stream into an empty file, from which file_channel_receive then gives it. What does not fit in
+ * `bytes_max`, or on the disk, is left to come afterwards.
+ */
+void file_channel_read_ahead(struct file_channel *channel, int file, uint64_t bytes_max);
 
 /* -EPIPE if the Sentry has stopped listening. It may have said why. */
 must_check int file_channel_send(struct file_channel *channel, enum control_type type, struct buf payload);

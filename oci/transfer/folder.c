@@ -1,7 +1,6 @@
 #include "oci/transfer/folder.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,12 +16,22 @@ static int open_beneath(int directory, const char *name, int flags, mode_t mode)
 	return file_open_resolving(directory, name, flags, mode, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
+/* NFS and some others have no RENAME_NOREPLACE. */
+static int rename_to_new_name(int parent, const char *from, const char *to)
+{
+	int error = (int)host_result(renameat2(parent, from, parent, to, RENAME_NOREPLACE));
+	if (error != -EINVAL)
+		return error;
+	error = (int)host_result(fstatat(parent, to, &(struct stat){0}, AT_SYMLINK_NOFOLLOW));
+	return error == -ENOENT ? (int)host_result(renameat(parent, from, parent, to)) : error ?: -EEXIST;
+}
+
 static int move_aside(int parent, const char *name)
 {
 	int error = -EEXIST;
 	for (int number = 1; error == -EEXIST && number <= BACKUPS_MAX; number++) {
 		auto_free char *backup = need(alloc_printf("%s.~%d~", name, number));
-		error = (int)host_result(renameat2(parent, name, parent, backup, RENAME_NOREPLACE));
+		error = rename_to_new_name(parent, name, backup);
 		if (!error)
 			log_warning("%s was in the way, and is now %s", name, backup);
 	}
@@ -72,9 +81,7 @@ int folder_make_directory(struct folder *folder, const char *path, mode_t mode)
 
 static int begin_draft(struct folder *folder, const char *path, struct draft *draft)
 {
-	uint64_t chance;
-	host_random(&chance, sizeof(chance));
-	snprintf(draft->name, sizeof(draft->name), ".glacis-%016" PRIx64, chance);
+	stream_name_draft(draft->name);
 	draft->path = need(alloc_string(path));
 	draft->parent = open_parent(folder, path);
 	return MIN(draft->parent, 0);
@@ -91,6 +98,19 @@ int folder_draft_link(struct folder *folder, const char *path, const char *targe
 {
 	return begin_draft(folder, path, draft)
 	               ?: (int)host_result(symlinkat(target, draft->parent, draft->name));
+}
+
+int folder_open_scratch(const struct folder *folder)
+{
+	int fd = open_beneath(folder->fd, ".", O_RDWR | O_TMPFILE, S_IRUSR | S_IWUSR);
+	if (fd != -EOPNOTSUPP)
+		return fd;
+	char name[STREAM_DRAFT_NAME_SIZE];
+	stream_name_draft(name);
+	fd = open_beneath(folder->fd, name, O_RDWR | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+	if (fd >= 0)
+		unlinkat(folder->fd, name, 0);
+	return fd;
 }
 
 int folder_publish(const struct folder *folder, struct draft *draft)

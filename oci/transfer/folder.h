@@ -6,9 +6,7 @@
 
 #include <sys/types.h>
 
-#include "base/compiler.h"
-
-enum { DRAFT_NAME_SIZE = 32 };
+#include "sentry/transfer/stream.h"
 
 struct folder {
 	int fd;
@@ -19,7 +17,7 @@ struct folder {
 /* A file or a link that has a name of chance, beside where it will be. */
 struct draft {
 	int parent, fd;
-	char name[DRAFT_NAME_SIZE];
+	char name[STREAM_DRAFT_NAME_SIZE];
 	char *path;
 };
 
@@ -32,6 +30,9 @@ must_check int folder_make_directory(struct folder *folder, const char *path, mo
 must_check int folder_draft_file(struct folder *folder, const char *path, mode_t mode, struct draft *draft);
 must_check int folder_draft_link(struct folder *folder, const char *path, const char *target,
                                  struct draft *draft);
+
+/* Returns a file on its disk that has no name. */
+must_check int folder_open_scratch(const struct folder *folder);
 
 must_check int folder_publish(const struct folder *folder, struct draft *draft);
 

@@ -6,11 +6,13 @@
 
 #include "base/alloc.h"
 #include "base/bytes.h"
+#include "base/checked.h"
 #include "base/host.h"
+#include "oci/host/interrupts.h"
 #include "oci/report.h"
 #include "oci/transfer/folder.h"
 
-enum { WARNINGS_MAX = 10, LINK_PATHS_BYTES_MAX = 16 << 20 };
+enum { WARNINGS_MAX = 10, LINK_PATHS_BYTES_MAX = 16 << 20, SPOOLED_PATHS_BYTES_MAX = 256 << 20 };
 
 #define LEADS_OUTSIDE "the link could lead outside"
 
@@ -67,9 +69,11 @@ static int choose_place(struct saver *saver, uint32_t mode)
 {
 	const char *destination = saver->saving.destination;
 	struct stat found;
-	int error =
-		stream_place_choose(&saver->place, destination, stat(destination, &found) ? 0 : found.st_mode,
-	                            saver->saving.name, mode);
+	uint32_t type = stat(destination, &found) ? 0 : found.st_mode;
+	/* The rename would replace the link itself, and that may be /dev/stdout. */
+	if (!S_ISDIR(type) && !lstat(destination, &found) && S_ISLNK(found.st_mode))
+		return refuse("cannot copy to %s: it is a link, and not to a folder", destination);
+	int error = stream_place_choose(&saver->place, destination, type, saver->saving.name, mode);
 	if (!error)
 		saver->opened =
 			(int)host_result(open(saver->place.directory, O_PATH | O_DIRECTORY | O_CLOEXEC));
@@ -153,25 +157,43 @@ static void finish_entry(struct saver *saver)
 	struct draft *draft = &saver->draft;
 	struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, saver->modified};
 	int error = 0;
-	if (draft->fd >= 0 &&
-	    (ftruncate(draft->fd, (off_t)saver->written) < 0 || futimens(draft->fd, times) < 0))
+	bool is_file = draft->fd >= 0;
+	/* NFS tells of a failed write only at the close. */
+	if (is_file && (ftruncate(draft->fd, (off_t)saver->written) < 0 || futimens(draft->fd, times) < 0 ||
+	                close(take_fd(&draft->fd)) < 0))
 		error = host_errno();
 	if (draft->path && (error = error ?: folder_publish(&saver->folder, draft)))
 		lose(saver, draft->path, error);
-	if (draft->path && draft->fd < 0)
+	if (draft->path && !is_file)
 		buf_put_string(&saver->links, draft->path);
 	draft_release(draft);
 	saver->size = saver->written = 0;
 }
 
+/* The folder may be the working folder, from which the Sentry still reads whatever the guest has moved. */
+static int read_ahead(struct saver *saver)
+{
+	int file = saver->folder.fd < 0 ? -1 : folder_open_scratch(&saver->folder);
+	uint64_t bytes_max;
+	if (!checked_add(saver->saving.bytes_max, (uint64_t)SPOOLED_PATHS_BYTES_MAX, &bytes_max))
+		bytes_max = UINT64_MAX;
+	if (file >= 0)
+		file_channel_read_ahead(saver->channel, file, bytes_max);
+	return file;
+}
+
 long stream_save(struct file_channel *channel, struct saving saving)
 {
+	auto_interrupts sigset_t interrupts = interrupts_defer();
+	channel->heeds_interrupts = true;
+	signal(SIGXFSZ, SIG_IGN);
 	struct saver saver = {channel,
 	                      saving,
 	                      {saving.folder, saving.folder >= 0, saving.directories_max},
 	                      .opened = -1,
 	                      .links = buf_growing(SIZE_MAX),
 	                      .draft = NO_DRAFT};
+	auto_close int spool = read_ahead(&saver);
 	int error = 0;
 	for (bool ended = false; !error && !ended;) {
 		auto_message struct control_message message = {0};

@@ -14,7 +14,12 @@ struct importer {
 	struct transfer *transfer;
 	struct stream_place place;
 	struct path directory; /* that of the place, once the top has come */
-	struct file *file;     /* the one that is being filled */
+
+	/* The file or link that came last is a draft in the task's working directory, while it has a `name`.
+	 */
+	char *name;
+	char draft[STREAM_DRAFT_NAME_SIZE];
+	struct file *file;
 	struct timespec modified;
 };
 
@@ -62,14 +67,15 @@ static int make(struct importer *importer, const char *name, const struct stream
 		return make_directory(task, name, mode);
 	if (!S_ISREG(entry->mode) && !S_ISLNK(entry->mode))
 		return -EBADMSG;
-	struct path_at at = {AT_FDCWD, name};
-	int error = vfs_unlink(task, at);
-	if (error && error != -ENOENT)
-		return error;
+	importer->name = alloc_string(name);
+	if (!importer->name)
+		return -ENOMEM;
+	stream_name_draft(importer->draft);
+	struct path_at at = {AT_FDCWD, importer->draft};
 	importer->modified = entry->modified;
-	return S_ISLNK(entry->mode)
-	               ? vfs_make_symlink(task, at, entry->target)
-	               : vfs_open(task, AT_FDCWD, name, O_WRONLY | O_CREAT | O_EXCL, mode, &importer->file);
+	return S_ISLNK(entry->mode) ? vfs_make_symlink(task, at, entry->target)
+	                            : vfs_open(task, AT_FDCWD, importer->draft, O_WRONLY | O_CREAT | O_EXCL,
+	                                       mode, &importer->file);
 }
 
 static int take_entry(struct importer *importer, struct buf *payload)
@@ -102,7 +108,14 @@ static int finish_file(struct importer *importer)
 {
 	auto_file struct file *file = take(importer->file);
 	struct attribute_change change = {.fields = CHANGE_MODIFIED, .modified = importer->modified};
-	return file ? vfs_change(importer->transfer->task, &file->path, &change) : 0;
+	struct task *task = importer->transfer->task;
+	int error = file ? vfs_change(task, &file->path, &change) : 0;
+	if (!error && importer->name)
+		error = vfs_rename(task, (struct path_at){AT_FDCWD, importer->draft},
+		                   (struct path_at){AT_FDCWD, importer->name}, 0);
+	if (!error)
+		alloc_free(take(importer->name));
+	return error;
 }
 
 int transfer_import(struct transfer *transfer)
@@ -120,6 +133,9 @@ int transfer_import(struct transfer *transfer)
 		}
 	}
 	file_put(importer.file);
+	if (importer.name) /* the failure to report is the first */
+		ignore_result(vfs_unlink(transfer->task, (struct path_at){AT_FDCWD, importer.draft}));
+	alloc_free(importer.name);
 	path_put(&importer.directory);
 	stream_place_free(&importer.place);
 	return error;

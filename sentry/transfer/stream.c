@@ -1,5 +1,6 @@
 #include "sentry/transfer/stream.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -130,4 +131,11 @@ void stream_place_free(struct stream_place *place)
 {
 	alloc_free(take(place->directory));
 	alloc_free(take(place->name));
+}
+
+void stream_name_draft(char name[STREAM_DRAFT_NAME_SIZE])
+{
+	uint64_t chance;
+	host_random(&chance, sizeof(chance));
+	snprintf(name, STREAM_DRAFT_NAME_SIZE, ".glacis-%016" PRIx64, chance);
 }

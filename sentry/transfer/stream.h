@@ -73,3 +73,8 @@ must_check int stream_place_choose(struct stream_place *place, const char *desti
                                    const char *name, uint32_t mode);
 void stream_place_free(struct stream_place *place);
 #define auto_stream_place __attribute__((cleanup(stream_place_free)))
+
+enum { STREAM_DRAFT_NAME_SIZE = 32 };
+
+/* Either end writes a file under such a name of chance, and renames it once it is whole. */
+void stream_name_draft(char name[STREAM_DRAFT_NAME_SIZE]);
