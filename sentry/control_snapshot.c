@@ -96,7 +96,7 @@ static int check_identities(const struct server *server, struct boot_fault *faul
 	return 0;
 }
 
-static int save_frozen(struct server *server, int socket, struct boot_fault *fault)
+static int save_frozen(struct server *server, const struct control_message *request, struct boot_fault *fault)
 {
 	struct console *console = server->stand_in->console;
 	auto_file struct file *master = console ? console_get_master(console) : NULL;
@@ -105,16 +105,19 @@ static int save_frozen(struct server *server, int socket, struct boot_fault *fau
 		roots.first = NULL;
 	if (!roots.first && !server->spec->runs_jobs)
 		return explain(fault, -ESRCH, "checkpoint", "the sandbox has ended");
+	if (!roots.first && request->value)
+		return explain(fault, -ESRCH, "checkpoint", "the program has ended");
 	auto_kernel_task struct task *privileged = NULL;
 	int error = boot_create_task(server->container, NULL, &privileged);
 	if (error)
 		return boot_fail(fault, error, "cannot checkpoint");
 	struct snapshot_fault cause = {0};
-	error = snapshot_save(privileged, &roots, socket, &cause);
+	error = snapshot_save(privileged, &roots, request->descriptors[0], &cause);
 	return error ? explain(fault, error, "checkpoint", cause.text) : 0;
 }
 
-static int freeze_and_save(struct server *server, int socket, struct boot_fault *fault)
+static int freeze_and_save(struct server *server, const struct control_message *request,
+                           struct boot_fault *fault)
 {
 	while (server->changes)
 		await_turn(server);
@@ -122,7 +125,7 @@ static int freeze_and_save(struct server *server, int socket, struct boot_fault 
 	int error = snapshot_freeze(server->container, &cause);
 	if (error)
 		return explain(fault, error, "checkpoint", cause.text);
-	error = check_identities(server, fault) ?: save_frozen(server, socket, fault);
+	error = check_identities(server, fault) ?: save_frozen(server, request, fault);
 	if (error)
 		snapshot_thaw(server->container);
 	return error;
@@ -136,7 +139,7 @@ int control_snapshot_save(struct connection *connection, struct control_message 
 		return -EBADMSG;
 	server->freezer = connection;
 	struct boot_fault fault = {0};
-	int error = freeze_and_save(server, message->descriptors[0], &fault);
+	int error = freeze_and_save(server, message, &fault);
 	if (error)
 		give_way(server);
 	connection_answer(connection->watch.fd, error, &fault);

@@ -114,6 +114,7 @@ def test_exec_takes_runcs_flags(running: Container) -> None:
 
 def test_exec_refuses_an_option_that_it_could_not_apply(running: Container) -> None:
     assert_one_line(running.exec("true", flags=("--network=none",)), "--network is set when a sandbox is made")
+    assert_one_line(running.exec("true", flags=("--strace",)), "--strace is set when a sandbox is made")
 
 
 def test_a_process_file_keeps_the_limits_that_it_does_not_name(running: Container) -> None:

@@ -51,6 +51,9 @@ int enclosure_describe(struct enclosure *enclosure, const struct invocation *inv
 	int error = limits_read_sandbox(invocation, &enclosure->limits);
 	error = error ?: limits_read_command(invocation, &enclosure->terms.limits);
 	error = error ?: options_read(&creation->options, invocation) ?: describe_network(creation, invocation);
+	error = error
+	                ?: cli_refuse_flags(invocation, FLAG_BIT(OVERLAY_SIZE),
+	                                    "is for a bundle: `do` has --disk");
 	error = error ?: view_describe(invocation, config, &enclosure->folder);
 	error = error ?: program_read_flags(invocation, &config->arena, &config->guest.process);
 	const char *image = cli_value(invocation, FLAG_FROM);
@@ -62,6 +65,7 @@ int enclosure_describe(struct enclosure *enclosure, const struct invocation *inv
 	enclosure->terms.disk_bytes = enclosure->limits.disk_bytes;
 	enclosure->terms.process = config->guest.process;
 	enclosure->terms.working_folder = enclosure->folder.obstacle ? NULL : enclosure->folder.path;
+	enclosure->terms.writes_through = enclosure->folder.writes_through;
 	return options_fit(&creation->options, config, name ?: "do");
 }
 

@@ -20,8 +20,9 @@ static void add(struct buf *list, struct arena *owner, const char *path, uid_t u
 	struct stat status;
 	if (!path || !realpath(path, resolved) || stat(resolved, &status) < 0 || !S_ISDIR(status.st_mode))
 		return;
-	/* Such a "home" as /usr/sbin, /tmp or / is not the user's own. */
-	if ((status.st_uid != user && user) || status.st_mode & S_ISVTX || !resolved[1])
+	/* Such a "home" as /usr/sbin, /tmp or / is not the user's own. One on NFS may show another owner. */
+	bool is_own = status.st_uid == user || !user || (user == geteuid() && !eaccess(resolved, W_OK));
+	if (!is_own || status.st_mode & S_ISVTX || !resolved[1])
 		return;
 	const char *home = arena_string(owner, resolved);
 	buf_put(list, &home, sizeof(home));

@@ -10,6 +10,7 @@
 #include "oci/do/screens.h"
 #include "oci/do/warm_up.h"
 #include "oci/do/watchdog.h"
+#include "oci/host/interrupts.h"
 #include "oci/image/restore.h"
 #include "oci/report.h"
 #include "oci/stand_in/stand_in.h"
@@ -110,7 +111,8 @@ static void judge(struct stand_in *stand_in, struct outcome *outcome)
 /* If the status will tell that the sandbox `was_lost`, the loss of its files is no further failure. */
 static int collect_files(int control, const struct job_plan *plan, bool was_lost, struct outcome *outcome)
 {
-	if (!plan->terms.working_folder)
+	outcome->changes.truncated = plan->terms.writes_through;
+	if (!plan->terms.working_folder || plan->terms.writes_through)
 		return 0;
 	if (plan->terms.json && changes_list(control, plan->since, &outcome->changes))
 		outcome->changes.truncated = true;
@@ -144,16 +146,17 @@ static int run_job(struct venue *venue, const struct job_plan *plan, struct outc
 	}
 	struct stand_in stand_in = {.caller = -1, .searched = SEARCHED};
 	attend(&stand_in, request, plan->warm_up, &watchdog, outcome);
+	interrupts_allow(); /* there is no program left to pass them on to */
 	outcome->used = meter_stop(&meter, &state->cgroup);
 	if (terms->json)
 		meter_ask_sentry(request.control, &outcome->used);
-	outputs_drain(outcome->outputs);
+	int unwritten = outputs_drain(outcome->outputs) ?: stand_in.relay.failure;
 	error = outcome->started ? collect_files(request.control, plan, stand_in.lost, outcome) : 0;
 	if (plan->warm_up && outcome->started)
 		error = warm_up_conclude(plan->warm_up, &stand_in.exit_code, &outcome->timed_out) ?: error;
 	judge(&stand_in, outcome);
 	stand_in_finish(&stand_in);
-	return error;
+	return error ?: unwritten;
 }
 
 int job_run(const struct invocation *invocation, struct venue *venue, struct terms terms, struct arena *owner,
@@ -173,6 +176,9 @@ int job_run(const struct invocation *invocation, struct venue *venue, struct ter
 	if (keep && !terms.working_folder)
 		return refuse("--keep saves what changes in the working folder, and the guest does not get "
 		              "this one");
+	if (keep && terms.writes_through)
+		return refuse(
+			"--keep has nothing to save: the working folder is in a volume, whose writes last");
 	auto_close int kept = keep ? keep_open(keep) : -1;
 	if (keep && kept < 0)
 		return kept;

@@ -93,7 +93,7 @@ static void pass_on(struct output *output, int milliseconds)
 			continue;
 		}
 		if (count != -EPIPE)
-			fail((int)count, "cannot write the command's output");
+			output->failure = fail((int)count, "cannot write the command's output");
 		disconnect(output);
 	}
 }
@@ -118,7 +118,7 @@ void outputs_serve(struct output outputs[OUTPUTS], const struct pollfd watches[O
 	}
 }
 
-void outputs_drain(struct output outputs[OUTPUTS])
+int outputs_drain(struct output outputs[OUTPUTS])
 {
 	for (struct output *output = outputs; output < outputs + OUTPUTS; output++) {
 		/* No more than that, since a process in the background may write for ever. */
@@ -128,6 +128,7 @@ void outputs_drain(struct output outputs[OUTPUTS])
 			left -= (int)take_in(output);
 		disconnect(output);
 	}
+	return outputs[0].failure ?: outputs[1].failure;
 }
 
 void outputs_free(struct output outputs[OUTPUTS])

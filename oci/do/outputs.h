@@ -12,6 +12,7 @@ struct output {
 	int pipe;        /* from the guest, or -1 */
 	int destination; /* -1 if all is kept */
 	uint64_t allowance;
+	int failure; /* to write, which has been reported */
 	bool truncated;
 	bool carries_errors;
 	struct buf held; /* its unread part is still to be passed on */
@@ -27,7 +28,7 @@ must_check int outputs_open(struct output outputs[OUTPUTS], const struct process
 void outputs_watch(const struct output outputs[OUTPUTS], struct pollfd watches[OUTPUT_WATCHES]);
 void outputs_serve(struct output outputs[OUTPUTS], const struct pollfd watches[OUTPUT_WATCHES]);
 
-/* Takes what is in the pipes now, waits until that is passed on, and closes them. */
-void outputs_drain(struct output outputs[OUTPUTS]);
+/* Takes what is in the pipes now, waits until that is passed on, and closes them. Gives any failure. */
+must_check int outputs_drain(struct output outputs[OUTPUTS]);
 
 void outputs_free(struct output outputs[OUTPUTS]);

@@ -177,6 +177,7 @@ static const char *add_working_folder(struct view *view, const char *const *home
 	if (is_volume(around)) {
 		bool shows_it = !strcmp(around->source, around->destination);
 		folder->obstacle = shows_it ? NULL : "a volume covers it";
+		folder->writes_through = shows_it && !(around->flags & MOUNT_READ_ONLY);
 		return shows_it ? path : around->destination;
 	}
 	folder->obstacle = find_obstacle(path, homes);

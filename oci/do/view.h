@@ -8,6 +8,7 @@
 struct working_folder {
 	const char *path;     /* the same on both sides; NULL if it has none */
 	const char *obstacle; /* why the guest does not get it, as a clause; or NULL */
+	bool writes_through;  /* it is in a volume that can be written */
 };
 
 /* Fills in the root and the mounts, and the directory in which a program starts by default. */

@@ -22,6 +22,7 @@ int visit_send_terms(int visit, const struct terms *terms)
 	buf_put_u64(payload, terms->disk_bytes);
 	buf_put_u8(payload, terms->json);
 	buf_put_u8(payload, terms->memory_is_unenforced);
+	buf_put_u8(payload, terms->writes_through);
 	buf_put_string(payload, terms->working_folder ?: "");
 	buf_put_u32(payload, terms->process.creds.uid);
 	buf_put_u32(payload, terms->process.creds.gid);
@@ -58,6 +59,7 @@ int visit_receive_terms(int visit, struct arena *owner, struct terms *terms)
 	terms->disk_bytes = buf_get_u64(payload);
 	terms->json = buf_get_u8(payload);
 	terms->memory_is_unenforced = buf_get_u8(payload);
+	terms->writes_through = buf_get_u8(payload);
 	const char *folder = keep_string(payload, owner);
 	terms->working_folder = *folder ? folder : NULL;
 	terms->process = program_default();

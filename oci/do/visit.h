@@ -15,6 +15,7 @@ struct terms {
 	bool json;
 	bool memory_is_unenforced;
 	const char *working_folder; /* NULL if the guest does not have it */
+	bool writes_through;        /* it is in a volume that can be written, so its changes are not known */
 };
 
 /* The keeper's part. It never waits. Silent. */

@@ -39,6 +39,7 @@ void warm_up_save(struct warm_up *warm_up, int control)
 		return;
 	warm_up->has_waited = true;
 	auto_checkpoint struct checkpoint checkpoint = NO_CHECKPOINT;
+	checkpoint.needs_program = true;
 	int connection = connect_again(control);
 	int error =
 		connection < 0 ? connection : checkpoint_request(&checkpoint, connection, warm_up->folder);

@@ -41,7 +41,8 @@ int checkpoint_request(struct checkpoint *checkpoint, int control, const char *f
 {
 	checkpoint->answers.fd = control;
 	prepare_for_files();
-	auto_message struct control_message message = {.type = CONTROL_CHECKPOINT};
+	auto_message struct control_message message = {.type = CONTROL_CHECKPOINT,
+	                                               .value = checkpoint->needs_program};
 	int error = image_folder_make(&checkpoint->folder, folder);
 	error = error ?: image_draft_begin(&checkpoint->draft, &checkpoint->folder);
 	error = error ?: open_stream(&checkpoint->stream.fd, &message.descriptors[0]);

@@ -12,14 +12,13 @@ struct checkpoint {
 	struct file_channel stream;
 	struct image_folder folder;
 	struct image_draft draft;
+	bool needs_program; /* it fails if that has ended, though other processes run */
 };
 
 #define CANNOT_CHECKPOINT "cannot checkpoint"
-#define NO_CHECKPOINT                                            \
-	((struct checkpoint){NO_FILE_CHANNEL(CANNOT_CHECKPOINT), \
-	                     NO_FILE_CHANNEL(CANNOT_CHECKPOINT), \
-	                     NO_IMAGE_FOLDER,                    \
-	                     {0}})
+#define NO_CHECKPOINT                                                                                \
+	((struct checkpoint){NO_FILE_CHANNEL(CANNOT_CHECKPOINT), NO_FILE_CHANNEL(CANNOT_CHECKPOINT), \
+	                     .folder = NO_IMAGE_FOLDER})
 
 /* Takes `control`, a connection of its own. It does not wait for the Sentry, which may be paused. */
 must_check int checkpoint_request(struct checkpoint *checkpoint, int control, const char *folder);

@@ -117,7 +117,7 @@ static long show(struct relay *relay)
 	for (long done = 0; done < shown;) {
 		long written = host_result(write(relay->screen, bytes + done, (size_t)(shown - done)));
 		if (written == -ENOSPC || written == -EDQUOT)
-			return fail((int)written, "cannot write the terminal's output");
+			return relay->failure = fail((int)written, "cannot write the terminal's output");
 		if (written == -EAGAIN)
 			poll(&(struct pollfd){.fd = relay->screen, .events = POLLOUT}, 1, -1);
 		else if (written < 0)

@@ -35,6 +35,7 @@ struct relay {
 	bool keyboard_open;
 	bool keyboard_is_terminal;
 	uint64_t received, shown_max; /* bytes from the guest; those beyond the second are dropped */
+	int failure;                  /* to show them for want of room, which has been reported */
 	size_t start, end;
 	char typed[4096];
 };

@@ -84,6 +84,31 @@ def test_keep_moves_aside_what_is_in_the_way(project: Caller) -> None:
     assert os.listdir(project.base / "elsewhere") == []
 
 
+def test_keep_in_place_saves_what_was_moved_as_it_was(project: Caller) -> None:
+    """The large file lets the new names reach the host before the Sentry has read the moved folder there."""
+    script = ("mkdir -p old/deep; mv other old/deep/other; mkdir other; printf new | tee other/leaf >other/more; "
+              "yes | head -c 8M >old/deep/large")
+    assert project.sh(script, "--keep=.").status == 0
+    assert contents(project.folder / "old/deep/other") == {"leaf": "other/leaf"}
+    assert contents(project.folder / "other") == {"leaf": "new", "leaf.~1~": "other/leaf", "more": "new"}
+
+
+def test_keep_goes_on_when_the_stream_does_not_fit_in_one_file(caller: Caller) -> None:
+    with caller.session() as name:
+        script = "for name in a b c; do yes $name | head -c 600K >$name; done"
+        result = caller.run("prlimit", "--fsize=1000000", "glacis", "exec", "--keep=../kept", name, "sh", "-c", script)
+    assert result.status == 0
+    assert contents(caller.base / "kept") == {name: f"{name}\n" * (300 << 10) for name in "abc"}
+
+
+def test_a_working_folder_in_a_volume_has_no_list_of_changes(caller: Caller) -> None:
+    volume = f"--volume={caller.folder}:{caller.folder}"
+    assert pick(caller.json(volume, "touch", "new"), "files_changed", "files_changed_truncated") == ([], True)
+    result = caller.do(volume, "--keep=../kept", "true")
+    assert result.status == 125 and "--keep has nothing to save" in result.stderr
+    assert changes(caller, "true", f"{volume}:ro") == {}
+
+
 def test_keep_saves_no_more_than_the_quota(caller: Caller) -> None:
     script = "truncate -s 1T holes; head -c 600K /dev/zero >one; ln one two; echo >small"
     result = caller.sh(script, "--disk=1m", "--keep=../kept")

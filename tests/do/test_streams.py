@@ -1,4 +1,5 @@
 """Streams, the terminal and signals pass as they would for a local command."""
+import select
 import signal
 import uuid
 
@@ -17,6 +18,18 @@ def test_streams_and_the_status_pass_through(caller: Caller, cap: str) -> None:
     text = "0123456789" * 50000
     result = caller.do("--max-output", cap, "sh", "-c", "cat; echo error >&2; exit 3", stdin=text)
     assert result == Result(3, text, "error\n")
+
+
+def test_output_that_is_lost_is_a_failure(caller: Caller) -> None:
+    result = caller.run("sh", "-c", "glacis do --max-output=1m echo lost >/dev/full")
+    assert result.status == 125 and "cannot write the command's output" in result.stderr
+
+
+def test_a_signal_ends_the_wait_for_a_reader(root: Caller) -> None:
+    with root.start("do", "--max-output=1m", "sh", "-c", "trap '' HUP; head -c 75000 /dev/zero") as client:
+        wait_until(lambda: select.select([client.stdout], [], [], 0)[0])
+        wait_until(lambda: client.send_signal(signal.SIGHUP) or client.poll() is not None)
+        assert client.returncode == -signal.SIGHUP
 
 
 @WITH_AND_WITHOUT_A_RELAY

@@ -55,6 +55,12 @@ def test_a_home_or_a_folder_of_the_whole_host_is_no_working_folder(caller: Calle
     assert (outcome["exit_code"], outcome["stdout"], outcome["working_folder"]) == (0, "/tmp\n", None)
 
 
+def test_a_home_that_has_another_owner_is_a_home(user: Caller) -> None:
+    os.chown(user.base / "home", 0, user.uid)
+    os.chmod(user.base / "home", 0o770)
+    assert user.at(user.base / "home").json("true")["working_folder"] is None
+
+
 def test_a_home_in_the_working_folder_is_hidden(caller: Caller) -> None:
     caller.make("../home/secret", "")
     assert caller.at(caller.base).do("find", "home", "work") == Result(0, "home\nwork\n", "")
@@ -186,7 +192,8 @@ def test_global_flags_follow_do_and_end_at_the_program(caller: Caller) -> None:
 @pytest.mark.parametrize("flag", [
     "--volume=/usr", "--volume=/usr:relative", "--volume=/absent:/a", "--volume=/usr:/", "--volume=/usr:/a/../b",
     "--volume=/usr:/a:rx", "--volume=/dev/null:/a", "--env==a", "--user=no such", "--user=1:", "--rootfs=/etc/passwd",
-    "--network=namespace", "--volume-ipc=shared", "--name=alone", "--idle-timeout=1", "--detach"])
+    "--network=namespace", "--volume-ipc=shared", "--name=alone", "--idle-timeout=1", "--detach",
+    "--overlay-size=1m"])
 def test_a_wrong_flag_is_named(root: Caller, flag: str) -> None:
     result = root.do(flag, "true")
     assert_one_line(result, flag.partition("=")[0])
