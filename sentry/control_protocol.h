@@ -2,6 +2,7 @@
  * The messages between a Sentry and the commands that control it, on a SOCK_SEQPACKET connection.
  * The stand-in's connection is about the first process. Any other is too, until it sends CONTROL_EXEC.
  * Where the Sentry runs jobs there is no first process, and a connection stays open after CONTROL_EXITED.
+ * A sandbox can outlive a release, so no number or layout here changes without a new version of its state.
  * A command trusts nothing that the Sentry says beyond a status and a line of text.
  */
 #pragma once
@@ -32,7 +33,7 @@ enum control_type {
 	CONTROL_NOT_STARTED, /* the same, when the fault lies with the program */
 	CONTROL_EXITED,      /* the value is a status as wait4 gives it */
 
-	/* To a Sentry that runs jobs. A sandbox can outlive a release, so the numbers above stay. */
+	/* To a Sentry that runs jobs. */
 	CONTROL_CONNECT, /* carries a socket, to serve as if it had come to the listener */
 	CONTROL_END_JOB, /* kills all of the connection's job. The next request waits until it is gone */
 	CONTROL_DISOWN,  /* lets that job run on when the connection closes */
@@ -48,7 +49,7 @@ enum control_type {
 	 * Snapshots. The requests to save and to load are answered by CONTROL_DONE or a failure. A saved
 	 * guest stands still until the connection closes.
 	 */
-	CONTROL_CHECKPOINT, /* carries a socket for snapshot/image.h's stream */
+	CONTROL_CHECKPOINT, /* carries a socket for snapshot/image.h's stream. With value 1, for a program */
 	CONTROL_FAREWELL,   /* on that connection, before the sandbox is killed; answered by CONTROL_DONE */
 	CONTROL_IMAGE_FILE, /* carries one, and the payload is its name */
 	CONTROL_RESTORE,    /* loads those. A container then waits for CONTROL_START */

@@ -191,6 +191,21 @@ def test_a_pid_that_was_used_again_is_left_alone(glacis: Runtime, make_bundle: M
             assert bystander.poll() is None
 
 
+def test_state_of_version_1_is_read_whole(glacis: Runtime, make_bundle: MakeBundle, scratch: Path) -> None:
+    """Releases have written it so. Never change this record."""
+    with container_of(glacis, make_bundle("true")) as container, started("cat") as process:
+        (cgroup := scratch / "cgroup").mkdir()
+        start_time = int(Path(f"/proc/{process.pid}/stat").read_text().split()[21])
+        alive = {"pid": process.pid, "startTime": start_time}
+        write_record(container, bundle="/srv/app", created=1_700_000_000_000_000_005, status=1, cgroups=[str(cgroup)],
+                     **dict.fromkeys(["glacis", "glacis-sentry", "glacis-gofer", "glacis-net"], alive))
+        state = container.state()
+        assert [state[key] for key in ("pid", "status", "bundle", "created")] == [
+            process.pid, "created", "/srv/app", "2023-11-14T22:13:20.000000005Z"]
+        assert container.command("delete", "--force") == Result(0, "", "")
+        assert process.wait() == -9 and not cgroup.exists()
+
+
 def test_state_of_another_version_is_refused(glacis: Runtime, make_bundle: MakeBundle) -> None:
     with container_of(glacis, make_bundle("true")) as container:
         record = write_record(container, version=2)

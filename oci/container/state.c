@@ -20,6 +20,7 @@
 #define CONTROL_SOCKET "control"
 #define ID_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_+-."
 
+/* It also says which control protocol the container's Sentry speaks. A release reads every older one. */
 enum { STATE_VERSION = 1 };
 
 const char *status_name(enum status status)

@@ -2,6 +2,7 @@ unit_tests = files(
   'alloc.c',
   'buf.c',
   'checked.c',
+  'control_wire.c',
   'dentry.c',
   'egress_parsers.c',
   'egress_policy.c',
