@@ -2,21 +2,43 @@
 
 #include "platform/systrap/host_thread.h"
 
-enum { WAKES_MAX = 16, SPINS_BEFORE_SLEEP = 100, YIELDS_PER_HAND_OVER = 16 };
-enum { FREE, HELD, HELD_AND_WANTED, HANDED_OVER };
+enum { WAKES_MAX = 16, SPINS_BEFORE_SLEEP = 100, LOSSES_BEFORE_CLAIM = 8 };
+
+/*
+ * A sleeper on another core wakes long after a busy worker has taken the lock again, and could lose every
+ * time. So one that keeps losing claims the lock, and is then handed it. That is rare, since nothing runs
+ * while it wakes.
+ */
+enum { FREE = 0, HELD = 1, WANTED = 2, CLAIMED = 4 };
 
 static _Atomic uint32_t lock;
-static atomic_uint sleepers;
+static _Atomic uint32_t is_handed_over;
 
 static __thread _Atomic uint32_t *wakes[WAKES_MAX];
 static __thread size_t wake_count;
 
+static void await_hand_over(void)
+{
+	while (!atomic_exchange(&is_handed_over, false))
+		host_futex_wait(&is_handed_over, false, -1);
+	atomic_fetch_and(&lock, ~(uint32_t)CLAIMED);
+}
+
 static void sleep_for_lock(void)
 {
-	sleepers++;
-	for (uint32_t was; (was = atomic_exchange(&lock, HELD_AND_WANTED)) != FREE && was != HANDED_OVER;)
-		host_futex_wait(&lock, HELD_AND_WANTED, -1);
-	sleepers--;
+	for (unsigned losses = 0;;) {
+		uint32_t was = lock;
+		bool claims = was != FREE && !(was & CLAIMED) && losses >= LOSSES_BEFORE_CLAIM;
+		uint32_t now = was | HELD | WANTED | (claims ? CLAIMED : 0);
+		if (!atomic_compare_exchange_weak(&lock, &was, now))
+			continue;
+		if (claims)
+			await_hand_over();
+		if (claims || was == FREE)
+			return;
+		host_futex_wait(&lock, now, -1);
+		losses++;
+	}
 }
 
 void kernel_lock(void)
@@ -39,28 +61,16 @@ static void make_wakes(void)
 
 void kernel_unlock(void)
 {
-	if (atomic_exchange(&lock, FREE) == HELD_AND_WANTED)
+	uint32_t was = HELD;
+	while (!(was & CLAIMED) && !atomic_compare_exchange_weak(&lock, &was, FREE))
+		continue;
+	if (was & CLAIMED) {
+		is_handed_over = true;
+		host_futex_wake(&is_handed_over);
+	} else if (was & WANTED) {
 		host_futex_wake(&lock);
-	make_wakes();
-}
-
-/*
- * A sleeper on another core wakes long after the lock has been taken again, and could lose every time. Only
- * now and then is the lock kept for it, since nothing runs while it wakes.
- */
-void kernel_yield(void)
-{
-	static unsigned yields;
-	if (!sleepers || ++yields % YIELDS_PER_HAND_OVER) {
-		kernel_unlock();
-		kernel_lock();
-		return;
 	}
-	lock = HANDED_OVER;
-	host_futex_wake(&lock);
 	make_wakes();
-	host_futex_wait(&lock, HANDED_OVER, -1);
-	sleep_for_lock();
 }
 
 void kernel_wake_later(_Atomic uint32_t *word)

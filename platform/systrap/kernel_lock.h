@@ -10,9 +10,6 @@ void kernel_lock(void);
 /* Then makes the calling thread's wake-ups. */
 void kernel_unlock(void);
 
-/* Releases it and takes it again. A thread that wants it gets it within a few such calls. */
-void kernel_yield(void);
-
 /*
  * Wakes a thread that sleeps on `word`, at the next kernel_unlock: it may take this CPU at once, and must not
  * take it from the lock's holder. The word may be unmapped by then, which is harmless.

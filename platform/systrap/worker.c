@@ -162,7 +162,8 @@ static void run_fibers(struct worker *worker)
 		pass_fibers_to(&general_station);
 		return;
 	}
-	kernel_yield();
+	kernel_unlock();
+	kernel_lock();
 }
 
 static void work(struct worker *worker)
