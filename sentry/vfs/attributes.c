@@ -90,6 +90,7 @@ static int apply(const struct path *path, const struct attribute_change *change)
 {
 	struct inode *inode = path_inode(path);
 	int error = inode->ops->change ? inode->ops->change(inode, change) : -EPERM;
+	inode->permission_changes += !!(change->fields & (CHANGE_MODE | CHANGE_UID | CHANGE_GID));
 	if (!error)
 		notify_dentry(path->dentry, events_for(change->fields));
 	return error;
@@ -100,6 +101,7 @@ int vfs_change(struct task *task, const struct path *path, const struct attribut
 	if (path_has_flag(path, MOUNT_READ_ONLY))
 		return -EROFS;
 	struct inode *inode = path_inode(path);
+	auto_unlock struct mutex *held = mutex_lock(&inode->attributes_lock);
 	struct attribute_change checked = *change;
 	int error;
 	if (change->fields & CHANGE_MODE)
@@ -117,21 +119,25 @@ static int refresh_if_set_id(struct inode *inode)
 	return unlikely(inode->attributes.mode & (S_ISUID | S_ISGID)) ? inode_refresh(inode) : 0;
 }
 
+static int resize(struct task *task, const struct path *path, struct file *file, int64_t size)
+{
+	struct inode *inode = path_inode(path);
+	auto_unlock struct mutex *held = mutex_lock(&inode->attributes_lock);
+	struct attribute_change change = {.fields = CHANGE_SIZE, .size = size, .file = file};
+	if (!creds_capable(task->creds, CAP_FSETID))
+		add_loss_of_set_id(inode, task->creds, &change);
+	int error = size > inode->attributes.size ? vfs_check_size_limit(task, size) : 0;
+	return error ?: apply(path, &change);
+}
+
 int vfs_truncate(struct task *task, const struct path *path, struct file *file, int64_t size)
 {
 	struct inode *inode = path_inode(path);
 	int error = refresh_if_set_id(inode) ?: inode_claim(inode, +1);
 	if (error)
 		return error;
-	struct attribute_change change = {.fields = CHANGE_SIZE, .size = size, .file = file};
-	if (!creds_capable(task->creds, CAP_FSETID))
-		add_loss_of_set_id(inode, task->creds, &change);
-	if (!file)
-		error = leases_break(task, inode, true, false);
-	if (!error && size > inode->attributes.size)
-		error = vfs_check_size_limit(task, size);
-	if (!error)
-		error = apply(path, &change);
+	error = file ? 0 : leases_break(task, inode, true, false);
+	error = error ?: resize(task, path, file, size);
 	inode_unclaim(inode, +1);
 	return error;
 }
@@ -143,6 +149,7 @@ int vfs_drop_set_id(struct task *task, struct file *file)
 	if (likely(!(inode->attributes.mode & (S_ISUID | S_ISGID))) || error ||
 	    creds_capable(task->creds, CAP_FSETID))
 		return error;
+	auto_unlock struct mutex *held = mutex_lock(&inode->attributes_lock);
 	struct attribute_change change = {.file = file};
 	return add_loss_of_set_id(inode, task->creds, &change) ? apply(&file->path, &change) : 0;
 }

@@ -161,9 +161,11 @@ struct inode {
 	/* The rest is the VFS's own. */
 	struct mutex names_lock; /* of a directory: held across a lookup or a change of its names */
 	uint64_t names_changed_at;
-	int writers;    /* files open for writing; below zero, programs that run from it */
-	unsigned opens; /* files that were opened by name */
-	bool linkable;  /* made by O_TMPFILE without O_EXCL, and not yet given a name */
+	struct mutex attributes_lock; /* held from the check of a change to its end, and across ops->change */
+	unsigned permission_changes;  /* counts those of the mode or the owner */
+	int writers;                  /* files open for writing; below zero, programs that run from it */
+	unsigned opens;               /* files that were opened by name */
+	bool linkable;                /* made by O_TMPFILE without O_EXCL, and not yet given a name */
 	struct inode_locks *locks;
 	struct list watches;
 };

@@ -52,6 +52,19 @@ FILE_TEST(an_unprivileged_write_clears_set_id_bits)
 	CHECK_EQ(file_status().st_mode, S_IFREG | 0777);
 }
 
+FILE_TEST(a_chmod_that_races_with_a_chown_makes_no_program_of_the_new_owner)
+{
+	int fd = OK(open("file", O_CREAT | O_WRONLY, 0755));
+	pid_t racer = SPAWN(become_user(TEST_UID, TEST_GID); for (;;) fchmod(fd, 04755));
+	for (int round = 0; round < 300; round++) {
+		OK(fchown(fd, TEST_UID, UNCHANGED));
+		OK(fchown(fd, 0, UNCHANGED));
+		CHECK_EQ(file_status().st_mode, S_IFREG | 0755);
+	}
+	OK(kill(racer, SIGKILL));
+	CHECK_KILLED(racer, SIGKILL);
+}
+
 FILE_TEST(setting_times)
 {
 	write_file("file", "");
