@@ -21,7 +21,7 @@ static int read_created(struct node_call *call, const struct new_node *request, 
 	uint64_t id = buf_get_u64(&call->wire.reply);
 	if (call->wire.reply.error)
 		return -EIO;
-	struct gofer_node *node = node_obtain(node_fs(call->target), &attributes, call->asked_at);
+	struct gofer_node *node = node_obtain_new(node_fs(call->target), &attributes, call->asked_at);
 	if (!node) {
 		gofer_handle_decline(call->wire.client, id);
 		return -ENOMEM;
@@ -122,6 +122,21 @@ static void prepare_to_lose_name(struct gofer_node *node)
 		node_close_unused(node);
 }
 
+/* Sends a request that takes the entry's name away. Another thread may learn of that first. */
+static int send_removal(struct node_call *call, const struct entry *entry)
+{
+	struct gofer_node *node = node_of(entry->inode);
+	const uint32_t *links = &node->inode.attributes.links;
+	uint64_t names_ever = *links + node->names_lost;
+	node->removals_under_way++;
+	int result = node_call_send(call);
+	node->removals_under_way--;
+	if (result == 0)
+		node_unlinked(node, node_of(entry->directory), entry->name,
+		              *links + node->names_lost < names_ever);
+	return result;
+}
+
 static int request_removal(const struct entry *entry, const struct gofer_premise *premise)
 {
 	struct gofer_node *directory = node_of(entry->directory), *node = node_of(entry->inode);
@@ -134,12 +149,11 @@ static int request_removal(const struct entry *entry, const struct gofer_premise
 	buf_put_u8(&call.wire.request, inode_is_directory(entry->inode));
 	if (premise)
 		buf_put(&call.wire.request, premise, sizeof(*premise));
-	result = node_call_send(&call);
+	result = send_removal(&call, entry);
 	if (result == -ENOENT)
 		node->misplaced = true;
 	if (result < 0)
 		return result;
-	node_unlinked(node, directory, entry->name);
 	note_names_changed(directory, -1);
 	return 0;
 }
@@ -184,13 +198,11 @@ int gofer_rename(const struct entry *from, const struct entry *to, unsigned flag
 	buf_put_u32(&call.wire.request, flags);
 	uint64_t reports =
 		watch_name_reports(node_of(to->directory)) + 1 + (from->directory == to->directory);
-	result = node_call_send(&call);
+	result = replaces ? send_removal(&call, to) : node_call_send(&call);
 	if (result < 0)
 		return result;
 
-	if (replaces)
-		node_unlinked(node_of(to->inode), node_of(to->directory), to->name);
-	else if (to->inode)
+	if (to->inode && !replaces)
 		note_move(to, from);
 	note_move(from, to);
 	freshness_note_placed(node_of(from->inode), node_of(to->directory), call.asked_at, reports);

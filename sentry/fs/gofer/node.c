@@ -100,6 +100,16 @@ struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attribute
 	return node;
 }
 
+struct gofer_node *node_obtain_new(struct gofer_fs *fs, const struct gofer_attributes *attributes,
+                                   int64_t asked_at)
+{
+	struct gofer_identity identity = attributes->identity;
+	struct gofer_node *former = find(fs, identity, hash_number(identity.number, identity.device));
+	if (former && former->removals_under_way)
+		make_unfindable(former);
+	return node_obtain(fs, attributes, asked_at);
+}
+
 static void close_descriptors(struct gofer_node *node)
 {
 	list_remove(&node->kept);
@@ -169,17 +179,19 @@ void node_place(struct gofer_node *node, struct gofer_node *parent, const char *
 	node->name = copy;
 }
 
-void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name)
+void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name,
+                   bool is_counted)
 {
 	struct attributes *attributes = &node->inode.attributes;
 	if (node_is_at(node, parent, name))
 		forget_place(node);
-	if (inode_is_directory(&node->inode) || attributes->links <= 1) {
+	node->names_lost++;
+	if (inode_is_directory(&node->inode))
 		attributes->links = 0;
-		make_unfindable(node);
-	} else {
+	else if (attributes->links && !is_counted)
 		attributes->links--;
-	}
+	if (!attributes->links)
+		make_unfindable(node);
 	node_keep(node);
 	node_invalidate(node);
 }

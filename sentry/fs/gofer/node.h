@@ -46,8 +46,10 @@ struct gofer_node {
 	struct hash_link by_identity;
 	bool findable; /* by its identity, which the host may give to another file once this one is removed */
 	bool is_root;
-	bool misplaced; /* it was not where it was last seen, so its names must be looked up again */
-	bool touched;   /* through a descriptor, since the attributes were read */
+	uint32_t removals_under_way;
+	uint64_t names_lost; /* to guests */
+	bool misplaced;      /* it was not where it was last seen, so its names must be looked up again */
+	bool touched;        /* through a descriptor, since the attributes were read */
 	int writable_mappings;
 	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
 	int64_t asked_at;   /* for its attributes */
@@ -106,6 +108,11 @@ DEFINE_CLEANUP(node, struct gofer_node, node_put)
 /* A reference to the node with these attributes, from a request made at `asked_at`. NULL without memory. */
 must_check struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                           int64_t asked_at);
+
+/* The same for a file that was just made. It may have the identity of one whose removal is not yet answered.
+ */
+must_check struct gofer_node *node_obtain_new(struct gofer_fs *fs, const struct gofer_attributes *attributes,
+                                              int64_t asked_at);
 void node_update(struct gofer_node *node, const struct gofer_attributes *attributes, int64_t asked_at);
 void node_release(struct inode *inode);
 
@@ -114,9 +121,10 @@ void node_invalidate(struct gofer_node *node);
 
 bool node_is_at(const struct gofer_node *node, const struct gofer_node *parent, const char *name);
 
-/* Records where it was seen, and that it has lost a name. */
+/* Records where it was seen, and that it has lost a name, which its count of links may show already. */
 void node_place(struct gofer_node *node, struct gofer_node *parent, const char *name);
-void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name);
+void node_unlinked(struct gofer_node *node, const struct gofer_node *parent, const char *name,
+                   bool is_counted);
 
 /* Takes a new handle from a reply, or 0. */
 void node_adopt_handle(struct gofer_node *node, uint64_t id);
