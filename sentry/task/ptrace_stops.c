@@ -16,6 +16,8 @@ int ptrace_stay_stopped(struct task *task, struct trace_stop *stop)
 	if (task->tracee)
 		task->tracee->stop = NULL;
 	signal_review(task);
+	if (stop->point == REST_CALL_EXIT)
+		task->attention = true; /* an interrupted call is still to be restarted */
 	return stop->code;
 }
 

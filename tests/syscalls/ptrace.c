@@ -314,6 +314,24 @@ TEST(a_seized_task_is_interrupted_and_listened_to)
 	wait_until_asleep(child);
 }
 
+TEST(a_call_that_a_tracer_interrupts_goes_on_after_it_leaves)
+{
+	int ends[2];
+	OK(pipe(ends));
+	pid_t child = SPAWN(CHECK_EQ(read(ends[0], &(char){0}, 1), 1));
+	wait_until_asleep(child);
+	OK(ptrace(PTRACE_SEIZE, child, 0, PTRACE_O_TRACESYSGOOD));
+	resume(child, PTRACE_INTERRUPT, EVENT(STOP));
+	resume(child, PTRACE_SYSCALL, SYSCALL_STOP);
+	OK(ptrace(PTRACE_SYSCALL, child, 0, 0));
+	wait_until_asleep(child);
+	resume(child, PTRACE_INTERRUPT, SYSCALL_STOP);
+	OK(ptrace(PTRACE_DETACH, child, 0, 0));
+	wait_until_asleep(child);
+	CHECK_EQ(write(ends[1], "x", 1), 1);
+	CHECK_EXITS(child, 0);
+}
+
 TEST(a_stopped_process_is_stopped_again_after_its_tracer)
 {
 	pid_t child = SPAWN(raise(SIGSTOP));
