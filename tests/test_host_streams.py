@@ -60,6 +60,15 @@ def test_a_blocked_read_is_interrupted_and_takes_nothing(
     assert os.get_blocking(reader)
 
 
+def test_a_splice_from_standard_input_loses_nothing_in_silence(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    program = ("import os, resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4, 4))\n"
+               "with open('/tmp/copy', 'w') as copy:\n"
+               "    while os.splice(0, copy.fileno(), 100): pass")
+    with start(glacis, make_bundle("python3", "-c", program), subprocess.PIPE, subprocess.PIPE) as guest:
+        assert b"File too large" in guest.communicate(b"too long")[0]
+
+
 def test_output_waits_for_a_slow_reader(
         glacis: Runtime, make_bundle: Callable[..., Bundle], channel: tuple[int, int]) -> None:
     reader, writer = sorted(channel) if os.isatty(channel[0]) else channel

@@ -168,6 +168,13 @@ int futex_wait_any(struct task *task, const struct futex *futexes, const uint32_
 	return woken < 0 ? error : woken;
 }
 
+static int wake_more_on_host(struct task *task, const struct futex *futex, int woken, int count,
+                             uint32_t bitset)
+{
+	int more = futex_host_wake(task, futex, count, bitset);
+	return more < 0 ? woken ?: more : woken + more;
+}
+
 int futex_wake(struct task *task, const struct futex *futex, int count, uint32_t bitset)
 {
 	int woken = 0;
@@ -184,7 +191,7 @@ int futex_wake(struct task *task, const struct futex *futex, int count, uint32_t
 		waiter = next;
 	}
 	count = MAX(count, 1);
-	return woken < count ? woken + futex_host_wake(task, futex, count - woken, bitset) : woken;
+	return woken < count ? wake_more_on_host(task, futex, woken, count - woken, bitset) : woken;
 }
 
 int futex_requeue(struct task *task, const struct futex *from, const struct futex *to, int to_wake,
@@ -208,7 +215,7 @@ int futex_requeue(struct task *task, const struct futex *from, const struct fute
 	}
 	/* The host's waiters are woken instead of moved, which any waiter must be ready for. */
 	int64_t left = MIN((int64_t)to_wake + to_move - done, INT32_MAX);
-	return left > 0 ? done + futex_host_wake(task, from, (int)left, FUTEX_BITSET_MATCH_ANY) : done;
+	return left > 0 ? wake_more_on_host(task, from, done, (int)left, FUTEX_BITSET_MATCH_ANY) : done;
 }
 
 /* The two arguments in FUTEX_WAKE_OP's encoding are signed and twelve bits wide. */

@@ -148,18 +148,18 @@ static bool overtake(struct host_wait *wait)
 
 int futex_host_wake(const struct task *task, const struct futex *futex, int count, uint32_t bitset)
 {
-	auto_word const uint32_t *word = map_word(task, futex);
-	if (!word)
+	if (!futex_is_on_host(task, futex))
 		return 0;
+	auto_word const uint32_t *word = map_word(task, futex);
 	struct list *waits = &task->container->futexes->host_waits;
 	long asleep = 0;
 	list_for_each(wait, waits, struct host_wait, link)
 		asleep += awaits(wait, futex);
-	long woken = syscall(SYS_futex, word, FUTEX_WAKE_BITSET, count, NULL, NULL, bitset);
+	long woken = word ? syscall(SYS_futex, word, FUTEX_WAKE_BITSET, count, NULL, NULL, bitset) : 0;
 	woken = MAX(woken, 0);
 	/* A task that shows as asleep must be woken, though its errand has not reached the host. */
 	list_for_each(wait, waits, struct host_wait, link)
 		if (woken < MIN(asleep, count) && awaits(wait, futex))
 			woken += overtake(wait);
-	return (int)woken;
+	return word || woken ? (int)woken : -ENOMEM;
 }

@@ -12,5 +12,8 @@ bool futex_is_on_host(const struct task *task, const struct futex *futex);
 must_check int futex_host_wait(struct task *task, const struct futex *futex, uint32_t expected,
                                int64_t deadline);
 
-/* Returns how many it woke; none for a futex that is not on the host. Never waits. */
+/*
+ * Returns how many it woke; none for a futex that is not on the host. -ENOMEM if it could not ask the host,
+ * and no guest was waiting. Never waits.
+ */
 int futex_host_wake(const struct task *task, const struct futex *futex, int count, uint32_t bitset);

@@ -205,7 +205,15 @@ long splice_from_host_pipe(const struct splice *splice)
 	size_t size = MIN(splice->size, COPY_STEP_MAX);
 	auto_free void *bytes = alloc_bytes(size);
 	long held = bytes ? read_end(splice->from, splice->task, bytes, size) : -ENOMEM;
-	return held > 0 ? write_end(splice->to, splice->task, bytes, (size_t)held) : held;
+	/* A short count would tell the guest that the rest is still in the pipe. */
+	for (long done = 0; done < held;) {
+		long written =
+			write_end(splice->to, splice->task, (uint8_t *)bytes + done, (size_t)(held - done));
+		if (written <= 0)
+			return written ?: -ENOSPC;
+		done += written;
+	}
+	return held;
 }
 
 long splice_with_memory(struct file *end, struct io *io, bool nonblocking)

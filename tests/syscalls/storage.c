@@ -50,7 +50,7 @@ FILE_TEST(bytes_that_were_cut_off_come_back_as_zeroes)
 {
 	int fd = create("file");
 	char back[16];
-	OK(write(fd, "abcdefgh", 8));
+	CHECK_EQ(write(fd, "abcdefgh", 8), 8);
 	OK(ftruncate(fd, 2));
 	OK(truncate("file", 8));
 	OK(pwrite(fd, "x", 1, 5));
@@ -133,7 +133,7 @@ FILE_TEST(mappings_and_calls_see_the_same_bytes)
 FILE_TEST(a_removed_file_lives_while_it_is_open)
 {
 	int fd = create("file");
-	OK(write(fd, "old", 3));
+	CHECK_EQ(write(fd, "old", 3), 3);
 	OK(unlink("file"));
 	write_file("file", "new");
 	OK(fchmod(fd, 0600));
@@ -157,7 +157,7 @@ FILE_TEST(a_file_is_reached_by_the_name_that_is_left)
 FILE_TEST(a_file_without_a_name_can_be_given_one)
 {
 	int fd = OK(open(".", O_TMPFILE | O_WRONLY, 0640));
-	OK(write(fd, "text", 4));
+	CHECK_EQ(write(fd, "text", 4), 4);
 	CHECK_EQ(status_of(fd).st_nlink, 0);
 	OK(linkat(AT_FDCWD, format("/proc/self/fd/%d", fd), AT_FDCWD, "named", AT_SYMLINK_FOLLOW));
 	OK(close(fd));
