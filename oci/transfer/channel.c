@@ -86,25 +86,28 @@ static int receive(const struct file_channel *channel, struct control_message *m
 	return report_unless_gone(channel, error);
 }
 
-void file_channel_read_ahead(struct file_channel *channel, int file, uint64_t bytes_max)
+bool file_channel_read_ahead(struct file_channel *channel, int file, uint64_t bytes_max)
 {
 	struct control_message *message = &channel->last;
-	channel->spool = (struct spool){.fd = file};
-	for (size_t entries = 0; !(channel->failure = receive(channel, message));) {
+	channel->spool = spool_over(file);
+	for (uint64_t entries = 0, bytes = 0; !(channel->failure = receive(channel, message));) {
 		credit(channel, message);
-		bool more_follows = message->type == CONTROL_DATA ||
-		                    (message->type == CONTROL_ENTRY && entries++ < STREAM_ENTRIES_MAX);
-		channel->holds_last = !more_follows || channel->spool.size > bytes_max ||
-		                      spool_put(&channel->spool, message);
-		if (channel->holds_last)
-			return;
+		channel->holds_last = true;
+		if (message->type != CONTROL_DATA && message->type != CONTROL_ENTRY)
+			break;
+		entries += message->type == CONTROL_ENTRY;
+		bytes += message->payload.size;
+		if (entries > STREAM_ENTRIES_MAX || bytes > bytes_max || spool_put(&channel->spool, message))
+			return false;
+		channel->holds_last = false;
 		control_message_release(message);
 	}
+	return true;
 }
 
 static int receive_in_order(struct file_channel *channel, struct control_message *message)
 {
-	if (!spool_is_empty(&channel->spool))
+	if (!spool_is_empty(&channel->spool) && channel->failure != -EINTR)
 		return report_unless_gone(channel,
 		                          check_interrupts(channel) ?: spool_take(&channel->spool, message));
 	if (!channel->holds_last)

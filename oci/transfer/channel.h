@@ -41,10 +41,10 @@ must_check int file_channel_receive(struct file_channel *channel, struct control
                                     struct stream_entry *entry);
 
 /*
- * Takes the stream into an empty file, from which file_channel_receive then gives it. What does not fit in
- * `bytes_max`, or on the disk, is left to come afterwards.
+ * Takes the stream into an empty file, from which file_channel_receive then gives it. Returns false if some
+ * is left to come afterwards, since it does not fit in `bytes_max` or on the disk.
  */
-void file_channel_read_ahead(struct file_channel *channel, int file, uint64_t bytes_max);
+must_check bool file_channel_read_ahead(struct file_channel *channel, int file, uint64_t bytes_max);
 
 /* -EPIPE if the Sentry has stopped listening. It may have said why. */
 must_check int file_channel_send(struct file_channel *channel, enum control_type type, struct buf payload);

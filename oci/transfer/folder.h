@@ -1,6 +1,6 @@
 /*
  * Puts files below a folder of the host, by names that a guest chose. No link is followed, and the last step
- * of each change is one rename, so that a name has its old content or all of the new. These are silent.
+ * of each change is one rename, so that no name ever has a part of its new content. These are silent.
  */
 #pragma once
 

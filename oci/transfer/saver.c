@@ -173,12 +173,13 @@ static void finish_entry(struct saver *saver)
 /* The folder may be the working folder, from which the Sentry still reads whatever the guest has moved. */
 static int read_ahead(struct saver *saver)
 {
-	int file = saver->folder.fd < 0 ? -1 : folder_open_scratch(&saver->folder);
+	int file = folder_open_scratch(&saver->folder);
 	uint64_t bytes_max;
 	if (!checked_add(saver->saving.bytes_max, (uint64_t)SPOOLED_PATHS_BYTES_MAX, &bytes_max))
 		bytes_max = UINT64_MAX;
-	if (file >= 0)
-		file_channel_read_ahead(saver->channel, file, bytes_max);
+	if (file < 0 || !file_channel_read_ahead(saver->channel, file, bytes_max))
+		log_warning("there is no room to take all files first, so a moved one may be saved with the "
+		            "content that took its place");
 	return file;
 }
 
@@ -187,13 +188,14 @@ long stream_save(struct file_channel *channel, struct saving saving)
 	auto_interrupts sigset_t interrupts = interrupts_defer();
 	channel->heeds_interrupts = true;
 	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
 	struct saver saver = {channel,
 	                      saving,
 	                      {saving.folder, saving.folder >= 0, saving.directories_max},
 	                      .opened = -1,
 	                      .links = buf_growing(SIZE_MAX),
 	                      .draft = NO_DRAFT};
-	auto_close int spool = read_ahead(&saver);
+	auto_close int spool = saving.folder < 0 ? -1 : read_ahead(&saver);
 	int error = 0;
 	for (bool ended = false; !error && !ended;) {
 		auto_message struct control_message message = {0};

@@ -1,6 +1,7 @@
 #include "oci/transfer/spool.h"
 
 #include <fcntl.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/bytes.h"
@@ -21,6 +22,12 @@ static int whole(ssize_t count, size_t size)
 	return count < 0 ? host_errno() : (size_t)count < size ? -EIO : 0;
 }
 
+struct spool spool_over(int fd)
+{
+	struct statvfs disk;
+	return (struct spool){fd, .room = fstatvfs(fd, &disk) ? 0 : disk.f_bavail / 2 * disk.f_frsize};
+}
+
 int spool_put(struct spool *spool, const struct control_message *message)
 {
 	const struct buf *payload = &message->payload;
@@ -28,6 +35,8 @@ int spool_put(struct spool *spool, const struct control_message *message)
 	if (payload->size && !bytes_are_zero(payload->data, payload->size))
 		record.stored = record.size;
 	uint64_t start = spool->size + sizeof(record);
+	if (start + record.stored > spool->room)
+		return -ENOSPC;
 	int error = whole(pwrite(spool->fd, &record, sizeof(record), (off_t)spool->size), sizeof(record));
 	if (!error && record.stored)
 		error = whole(pwrite(spool->fd, payload->data, record.stored, (off_t)start), record.stored);

@@ -15,8 +15,7 @@ struct importer {
 	struct stream_place place;
 	struct path directory; /* that of the place, once the top has come */
 
-	/* The file or link that came last is a draft in the task's working directory, while it has a `name`.
-	 */
+	/* While there is a `name`, the last file or link is a draft in the task's working directory. */
 	char *name;
 	char draft[STREAM_DRAFT_NAME_SIZE];
 	struct file *file;

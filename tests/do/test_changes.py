@@ -97,8 +97,16 @@ def test_keep_goes_on_when_the_stream_does_not_fit_in_one_file(caller: Caller) -
     with caller.session() as name:
         script = "for name in a b c; do yes $name | head -c 600K >$name; done"
         result = caller.run("prlimit", "--fsize=1000000", "glacis", "exec", "--keep=../kept", name, "sh", "-c", script)
-    assert result.status == 0
+    assert result.status == 0 and "no room to take all files first" in result.stderr
     assert contents(caller.base / "kept") == {name: f"{name}\n" * (300 << 10) for name in "abc"}
+
+
+def test_keep_saves_what_fits_on_a_disk_that_fills(root: Caller) -> None:
+    small_disk = 'mkdir ../kept && mount -t tmpfs -o size=1m small ../kept && "$@"; ls -A ../kept'
+    script = "echo >first; mkdir below; yes | head -c 2M >below/large"
+    result = root.run("unshare", "--mount", "sh", "-c", small_disk, "sh", "glacis", "do", "--keep=../kept",
+                      "sh", "-c", script)
+    assert result.stdout == "below\nfirst\n" and "cannot keep 1 of the changed files" in result.stderr
 
 
 def test_a_working_folder_in_a_volume_has_no_list_of_changes(caller: Caller) -> None:
