@@ -27,7 +27,7 @@ def read_all(connection):
 """
 
 # Port 7 echoes, 9 counts, 19 trickles, 25 speaks first, 53 resolves, 80 is HTTP and 443 is TLS.
-# Port 99 tells what 53 was asked.
+# Port 20 sends until it is stuck, and then resets. Port 99 tells what 53 was asked.
 SERVERS = COMMON + """
 def serve(port, handle):
     listener = create_server(("", port), family=AF_INET6, dualstack_ipv6=True)
@@ -77,6 +77,7 @@ serve(9, lambda connection: connection.sendall(b"%d" % len(read_all(connection))
 serve(25, lambda connection: connection.sendall(b"220 hello") or connection.recv(1))
 serve(19, lambda connection: [connection.sendall(bytes(1000)) or time.sleep(0.001) for _ in range(300)]
       and connection.recv(1))
+serve(20, lambda connection: connection.settimeout(0.5) or connection.sendall(bytes(256 << 20)))
 serve(80, http)
 serve(99, lambda connection: connection.sendall(repr(asked).encode()))
 serve(443, lambda connection: http(context.wrap_socket(connection, server_side=True)))
@@ -314,6 +315,10 @@ for _ in range(17000):
 print(talk(WORLD, 7))
 """)
     assert result.stdout == "True\nhi\n"
+
+
+def test_a_reset_ends_a_send_that_waits_beside_unread_replies(site: Site) -> None:
+    assert site.outcomes(f"--allow={WORLD_V4}:20", "create_connection((WORLD, 20)).sendall, bytes(256 << 20)") == "cut"
 
 
 def test_the_cap_allows_up_to_its_size_and_no_more(site: Site) -> None:

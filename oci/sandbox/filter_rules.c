@@ -193,7 +193,7 @@ static const struct filter_rule network_rules[] = {
 	ALLOW(listen, "the guest's listen", ANY),
 	ALLOW(accept4, "connections to a guest's listener, under egress control",
 	      IS(3, flags, SOCK_CLOEXEC | SOCK_NONBLOCK)),
-	ALLOW(shutdown, "the guest's half-close", IS(1, how, SHUT_WR)),
+	ALLOW(shutdown, "the guest's half-close, and failing its sends after a reset", IS(1, how, SHUT_RD, SHUT_WR)),
 	ALLOW(setsockopt, "the guest's socket options, and resetting a connection", IS(1, level, SOL_SOCKET),
 	      IS(2, name, SO_REUSEADDR, SO_REUSEPORT, SO_KEEPALIVE, SO_BROADCAST, SO_LINGER)),
 	ALLOW(setsockopt, "the guest's IPv4 options", IS(1, level, SOL_IP),

@@ -22,8 +22,7 @@ struct connection {
 	struct inspector inspector;
 	uint64_t cleared;
 	bool admitted;
-	char name[HOST_NAME_SIZE]; /* the last that was allowed, which stays so after its address has expired
-	                            */
+	char name[HOST_NAME_SIZE]; /* the last that was allowed, which stays so when its address expires */
 };
 
 static long finish_direction(int to, bool *done)
@@ -102,6 +101,16 @@ static int finish_connecting(struct connection *connection)
 	                                                                                         : -EPIPE;
 }
 
+/* A guest that waits to send wakes only once there is room, and must then fail. */
+static void refuse_output(struct egress *egress, struct connection *connection)
+{
+	connection->outward_done = true;
+	if (shutdown(connection->relay.inner.fd, SHUT_RD) < 0)
+		return;
+	while (relay_receive(egress, connection->relay.inner.fd, RELAY_BUFFER_SIZE, 0) > 0)
+		continue;
+}
+
 /* False once the connection is over. */
 static bool advance(struct egress *egress, struct connection *connection)
 {
@@ -111,7 +120,8 @@ static bool advance(struct egress *egress, struct connection *connection)
 		if (inward == -EACCES)
 			return false;
 		/* When one side has gone, what it sent before is still delivered. */
-		connection->outward_done |= outward < 0 && outward != -EAGAIN;
+		if (outward < 0 && outward != -EAGAIN)
+			refuse_output(egress, connection);
 		if (inward < 0 && inward != -EAGAIN)
 			finish_direction(connection->relay.inner.fd, &connection->inward_done);
 		if (outward <= 0 && inward <= 0)
