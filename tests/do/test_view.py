@@ -1,6 +1,7 @@
 """What the guest sees."""
 import os
 import socket
+import time
 import uuid
 from pathlib import Path
 
@@ -71,6 +72,16 @@ def test_of_a_home_in_a_system_folder_only_the_working_folder_shows(caller: Call
     result = caller.within(*in_a_new_opt(home)).at("/opt/home/work").run(
         "env", "HOME=/opt/home", "glacis", "do", "sh", "-c", "touch new; find /opt | sort")
     assert result == Result(0, "/opt\n/opt/home\n/opt/home/work\n/opt/home/work/new\n/opt/home/work/own\n", "")
+
+
+def test_a_hosts_long_uptime_on_all_its_cpus_overflows_nothing(root: Caller) -> None:
+    """Linux's greatest offset makes two CPUs enough."""
+    offset = 2**63 // 10**9 // 2 - int(time.clock_gettime(time.CLOCK_BOOTTIME)) - 1
+    old = root.within("unshare", "--time", f"--boottime={offset}", "--fork")
+    if old.run("true").status:
+        pytest.skip("this host has no time namespaces")
+    result = old.sh("sleep 2; cat /proc/uptime /proc/stat")
+    assert result.status == 0 and float(result.stdout.split()[1]) > offset
 
 
 def test_no_socket_of_the_host_is_reached(caller: Caller) -> None:

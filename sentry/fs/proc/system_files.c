@@ -61,11 +61,11 @@ static int show_vmstat(const struct query *query, struct buf *out)
 	return 0;
 }
 
-/* The time that the guest's CPUs together have spent on anything but guests since the host booted. */
-static int64_t idle_time(const struct container *container, const struct cpu_time *busy)
+/* The ticks that the guest's CPUs together have spent on anything but guests since the host booted. */
+static int64_t idle_ticks(const struct container *container, const struct cpu_time *busy)
 {
-	int64_t idle = clock_read(CLOCK_BOOTTIME) * container->cpu_count - busy->user_ns - busy->system_ns;
-	return MAX(idle, 0);
+	int64_t all = ticks_from_ns(clock_read(CLOCK_BOOTTIME)) * container->cpu_count;
+	return MAX(all - ticks_from_ns(busy->user_ns) - ticks_from_ns(busy->system_ns), 0);
 }
 
 static unsigned running_tasks(const struct container *container)
@@ -80,7 +80,7 @@ static unsigned running_tasks(const struct container *container)
 static void put_cpu_ticks(struct buf *out, const struct cpu_time *busy, int64_t idle, unsigned share)
 {
 	buf_printf(out, " %ld 0 %ld %ld 0 0 0 0 0 0\n", ticks_from_ns(busy->user_ns / share),
-	           ticks_from_ns(busy->system_ns / share), ticks_from_ns(idle / share));
+	           ticks_from_ns(busy->system_ns / share), idle / share);
 }
 
 /* The host does not say which CPU ran a guest, so each is given an equal share. */
@@ -88,7 +88,7 @@ static int show_stat(const struct query *query, struct buf *out)
 {
 	const struct container *container = query->container;
 	struct cpu_time busy = container_cpu_time(container);
-	int64_t idle = idle_time(container, &busy);
+	int64_t idle = idle_ticks(container, &busy);
 
 	buf_put_text(out, "cpu ");
 	put_cpu_ticks(out, &busy, idle, 1);
@@ -107,7 +107,7 @@ static int show_uptime(const struct query *query, struct buf *out)
 {
 	struct cpu_time busy = container_cpu_time(query->container);
 	int64_t up = ticks_from_ns(clock_read(CLOCK_BOOTTIME));
-	int64_t idle = ticks_from_ns(idle_time(query->container, &busy));
+	int64_t idle = idle_ticks(query->container, &busy);
 	buf_printf(out, "%ld.%02ld %ld.%02ld\n", up / ABI_TICKS_PER_SECOND, up % ABI_TICKS_PER_SECOND,
 	           idle / ABI_TICKS_PER_SECOND, idle % ABI_TICKS_PER_SECOND);
 	return 0;
