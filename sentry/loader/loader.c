@@ -93,11 +93,7 @@ static bool strings_fit(const struct task *task, const struct stack_contents *co
 static int decide_creds(struct task *task, struct file *file, struct image *image)
 {
 	struct inode *inode = file_inode(file);
-	const struct attributes *attributes = &inode->attributes;
 	struct exec_privileges privileges = {
-		.mode = attributes->mode,
-		.uid = attributes->uid,
-		.gid = attributes->gid,
 		.nosuid = path_has_flag(&file->path, MOUNT_NO_SUID),
 		.unsafe = task->tracee ||
 	                  (task->fs->ref.count > 1 && task->fs->ref.count > task->process->live_threads),
@@ -112,7 +108,13 @@ static int decide_creds(struct task *task, struct file *file, struct image *imag
 		privileges.file_caps = caps.data;
 		privileges.file_caps_size = caps.size;
 	}
-	return creds_for_exec(task->creds, &privileges, &image->creds, &image->secure);
+	/* The file may have changed since it was opened, to one that is set-id and not for this user. */
+	privileges.mode = inode->attributes.mode;
+	privileges.uid = inode->attributes.uid;
+	privileges.gid = inode->attributes.gid;
+	bool grants = privileges.file_caps || (privileges.mode & (S_ISUID | S_ISGID));
+	int error = grants ? inode_permit(inode, task->creds, X_OK) : 0;
+	return error ?: creds_for_exec(task->creds, &privileges, &image->creds, &image->secure);
 }
 
 static int open_interpreter(struct task *task, const char *name, struct file **file, struct elf_file *elf)

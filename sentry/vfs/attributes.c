@@ -90,7 +90,7 @@ static int apply(const struct path *path, const struct attribute_change *change)
 {
 	struct inode *inode = path_inode(path);
 	int error = inode->ops->change ? inode->ops->change(inode, change) : -EPERM;
-	inode->permission_changes += !!(change->fields & (CHANGE_MODE | CHANGE_UID | CHANGE_GID));
+	inode->set_id_losses += !!(change->fields & (CHANGE_MODE | CHANGE_UID | CHANGE_GID));
 	if (!error)
 		notify_dentry(path->dentry, events_for(change->fields));
 	return error;
@@ -101,7 +101,7 @@ int vfs_change(struct task *task, const struct path *path, const struct attribut
 	if (path_has_flag(path, MOUNT_READ_ONLY))
 		return -EROFS;
 	struct inode *inode = path_inode(path);
-	auto_unlock struct mutex *held = mutex_lock(&inode->attributes_lock);
+	auto_unlock struct mutex *held = mutex_lock(&inode->lock);
 	struct attribute_change checked = *change;
 	int error;
 	if (change->fields & CHANGE_MODE)
@@ -122,7 +122,7 @@ static int refresh_if_set_id(struct inode *inode)
 static int resize(struct task *task, const struct path *path, struct file *file, int64_t size)
 {
 	struct inode *inode = path_inode(path);
-	auto_unlock struct mutex *held = mutex_lock(&inode->attributes_lock);
+	auto_unlock struct mutex *held = mutex_lock(&inode->lock);
 	struct attribute_change change = {.fields = CHANGE_SIZE, .size = size, .file = file};
 	if (!creds_capable(task->creds, CAP_FSETID))
 		add_loss_of_set_id(inode, task->creds, &change);
@@ -146,10 +146,13 @@ int vfs_drop_set_id(struct task *task, struct file *file)
 {
 	struct inode *inode = file_inode(file);
 	int error = refresh_if_set_id(inode);
-	if (likely(!(inode->attributes.mode & (S_ISUID | S_ISGID))) || error ||
-	    creds_capable(task->creds, CAP_FSETID))
+	if (error || creds_capable(task->creds, CAP_FSETID))
 		return error;
-	auto_unlock struct mutex *held = mutex_lock(&inode->attributes_lock);
+	/* The bits may be off only for a moment, during a privileged write after which they are set again. */
+	inode->set_id_losses++;
+	if (likely(!(inode->attributes.mode & (S_ISUID | S_ISGID)) && !inode->lock.owner))
+		return 0;
+	auto_unlock struct mutex *held = mutex_lock(&inode->lock);
 	struct attribute_change change = {.file = file};
 	return add_loss_of_set_id(inode, task->creds, &change) ? apply(&file->path, &change) : 0;
 }

@@ -105,7 +105,7 @@ static int create_inode(struct walk *walk, struct new_node *node, struct inode *
 static int create_dentry(struct walk *walk, struct new_node *node, struct dentry **out)
 {
 	struct inode *directory = walk_inode(walk);
-	auto_unlock struct mutex *names = mutex_lock(&directory->names_lock);
+	auto_unlock struct mutex *names = mutex_lock(&directory->lock);
 	auto_inode struct inode *inode = NULL;
 	int error = create_inode(walk, node, &inode);
 	if (error)

@@ -159,13 +159,12 @@ struct inode {
 	struct pipe *pipe; /* of an open FIFO; the pipe module's own */
 
 	/* The rest is the VFS's own. */
-	struct mutex names_lock; /* of a directory: held across a lookup or a change of its names */
+	struct mutex lock; /* held across a lookup in it, and a change of its names or attributes */
 	uint64_t names_changed_at;
-	struct mutex attributes_lock; /* held from the check of a change to its end, and across ops->change */
-	unsigned permission_changes;  /* counts those of the mode or the owner */
-	int writers;                  /* files open for writing; below zero, programs that run from it */
-	unsigned opens;               /* files that were opened by name */
-	bool linkable;                /* made by O_TMPFILE without O_EXCL, and not yet given a name */
+	int writers;            /* files open for writing; below zero, programs that run from it */
+	unsigned opens;         /* files that were opened by name */
+	bool linkable;          /* made by O_TMPFILE without O_EXCL, and not yet given a name */
+	unsigned set_id_losses; /* counts the calls that may have taken its set-id bits away */
 	struct inode_locks *locks;
 	struct list watches;
 };

@@ -30,7 +30,7 @@ static int follow_name(const struct lookup *lookup, struct dentry **out)
 		return -EINVAL;
 	if (!inode_is_directory(lookup->parent->inode))
 		return -ENOTDIR;
-	auto_unlock struct mutex *names = mutex_lock(&lookup->parent->inode->names_lock);
+	auto_unlock struct mutex *names = mutex_lock(&lookup->parent->inode->lock);
 	auto_dentry struct dentry *child = NULL;
 	int error = lookup_child_locked(lookup, &child);
 	if (error || !child->inode)

@@ -92,7 +92,7 @@ int vfs_link(struct task *task, const struct path *existing, struct path_at at)
 	if (walk.kind < NAME_NORMAL)
 		return -EEXIST;
 	struct entry entry = {walk_inode(&walk), walk.name, path_inode(existing)};
-	auto_unlock struct mutex *names = mutex_lock(&entry.directory->names_lock);
+	auto_unlock struct mutex *names = mutex_lock(&entry.directory->lock);
 	auto_dentry struct dentry *taken = NULL;
 	error = walk_child_locked(&walk, &taken);
 	if (!error)
@@ -167,7 +167,7 @@ static int remove_last_name(struct walk *walk, bool as_directory)
 	if (path_has_flag(&walk->at, MOUNT_READ_ONLY))
 		return -EROFS;
 	struct inode *directory = walk_inode(walk);
-	auto_unlock struct mutex *names = mutex_lock(&directory->names_lock);
+	auto_unlock struct mutex *names = mutex_lock(&directory->lock);
 	int error = as_directory ? -ESTALE : unlink_without_lookup(walk);
 	if (error != -ESTALE)
 		return error;

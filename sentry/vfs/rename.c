@@ -134,8 +134,8 @@ static int rename_once(struct task *task, struct path_at from, struct path_at to
 	struct inode *source = walk_inode(&from_walk), *target = walk_inode(&to_walk);
 	bool reshapes = from_walk.at.dentry != to_walk.at.dentry;
 	auto_unlock struct mutex *tree = reshapes ? mutex_lock(&source->filesystem->rename_lock) : NULL;
-	auto_unlock struct mutex *source_names = mutex_lock(&source->names_lock);
-	auto_unlock struct mutex *target_names = target != source ? mutex_lock(&target->names_lock) : NULL;
+	auto_unlock struct mutex *source_names = mutex_lock(&source->lock);
+	auto_unlock struct mutex *target_names = target != source ? mutex_lock(&target->lock) : NULL;
 	return rename_locked(&from_walk, &to_walk, flags);
 }
 

@@ -66,7 +66,7 @@ int walk_begin(struct walk *walk, struct task *task, struct path_at at, unsigned
 void walk_end(struct walk *walk)
 {
 	if (walk->locked_directory)
-		mutex_unlock(&walk->locked_directory->names_lock);
+		mutex_unlock(&walk->locked_directory->lock);
 	inode_put(walk->locked_directory);
 	path_put(&walk->at);
 	path_put(&walk->root);
@@ -170,7 +170,7 @@ static int find_child(struct walk *walk, struct dentry **out)
 	}
 	if (walk->flags & LOOKUP_CACHED)
 		return -EAGAIN;
-	auto_unlock struct mutex *names = mutex_lock(&walk_inode(walk)->names_lock);
+	auto_unlock struct mutex *names = mutex_lock(&walk_inode(walk)->lock);
 	int error = walk_child_locked(walk, out);
 	if (!error && (walk->flags & LOOKUP_HOLD_NAME) && can_hold_name(*out)) {
 		walk->locked_directory = inode_get(walk_inode(walk));

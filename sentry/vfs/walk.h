@@ -49,7 +49,7 @@ must_check int walk_finish(struct walk *walk);
 /* The dentry for `name` if the cache has a fresh one, without a reference. Never waits. */
 struct dentry *walk_cached_child(struct walk *walk);
 
-/* A reference to the dentry for `name`, present or missing. The caller holds the directory's names_lock. */
+/* A reference to the dentry for `name`, present or missing. The caller holds the directory's lock. */
 must_check int walk_child_locked(struct walk *walk, struct dentry **out);
 
 /* The same two for a filesystem that walks another's names. They need no more than a struct lookup. */

@@ -66,13 +66,12 @@ static void note_new_data(struct gofer_node *node, uint32_t mode_before)
 		                                                      .mode = mode_before & ALLPERMS});
 }
 
-/* The same for a caller that lacks the attributes' lock. A chmod or chown that has come meanwhile has the
- * last word. */
-static void note_write(struct gofer_node *node, uint32_t mode_before, unsigned permission_changes)
+/* The same without the inode's lock. A call that has taken the bits meanwhile has the last word. */
+static void note_write(struct gofer_node *node, uint32_t mode_before, unsigned set_id_losses)
 {
 	auto_unlock struct mutex *held =
-		mode_before & (S_ISUID | S_ISGID) ? mutex_lock(&node->inode.attributes_lock) : NULL;
-	note_new_data(node, node->inode.permission_changes == permission_changes ? mode_before : 0);
+		mode_before & (S_ISUID | S_ISGID) ? mutex_lock(&node->inode.lock) : NULL;
+	note_new_data(node, node->inode.set_id_losses == set_id_losses ? mode_before : 0);
 }
 
 int node_truncate(struct gofer_node *node, struct file *file, int64_t size)
@@ -118,7 +117,7 @@ static long regular_write(struct file *file, struct io *io)
 	struct gofer_file *opened = gofer_file_of(file);
 	struct attributes *attributes = &opened->node->inode.attributes;
 	uint32_t mode = attributes->mode;
-	unsigned permission_changes = opened->node->inode.permission_changes;
+	unsigned set_id_losses = opened->node->inode.set_id_losses;
 	bool append = io->flags & O_APPEND;
 	struct mutex *held = append ? mutex_lock(&opened->node->appending) : NULL;
 	long count =
@@ -130,7 +129,7 @@ static long regular_write(struct file *file, struct io *io)
 	if (append)
 		io->offset = host_io_seek(opened->host->fd, 0, SEEK_CUR);
 	attributes->size = MAX(attributes->size, io->offset);
-	note_write(opened->node, mode, permission_changes);
+	note_write(opened->node, mode, set_id_losses);
 	int result = io->flags & O_DSYNC ? host_io_sync(opened->host->fd, (io->flags & O_SYNC) != O_SYNC) : 0;
 	return result < 0 ? result : count;
 }
@@ -151,9 +150,9 @@ static int regular_allocate(struct file *file, int mode, int64_t offset, int64_t
 {
 	struct gofer_file *opened = gofer_file_of(file);
 	uint32_t file_mode = opened->node->inode.attributes.mode;
-	unsigned permission_changes = opened->node->inode.permission_changes;
+	unsigned set_id_losses = opened->node->inode.set_id_losses;
 	int result = host_io_allocate(opened->host->fd, mode, offset, length);
-	note_write(opened->node, file_mode, permission_changes);
+	note_write(opened->node, file_mode, set_id_losses);
 	return result;
 }
 
