@@ -66,7 +66,7 @@ def test_a_splice_from_standard_input_loses_nothing_in_silence(
                "with open('/tmp/copy', 'w') as copy:\n"
                "    while os.splice(0, copy.fileno(), 100): pass")
     with start(glacis, make_bundle("python3", "-c", program), subprocess.PIPE, subprocess.PIPE) as guest:
-        assert b"File too large" in guest.communicate(b"too long")[0]
+        assert b"File too large" in guest.communicate(b"too long")[1]
 
 
 def test_output_waits_for_a_slow_reader(

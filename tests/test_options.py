@@ -134,6 +134,6 @@ def test_which_file_counts(glacis: Runtime, scratch: Path) -> None:
 
 
 def test_the_manual_names_each_option() -> None:
-    names = re.findall(r'^OPTION\(\w+, "([\w-]+)"', (PROJECT / "oci/options.def").read_text(), re.MULTILINE)
+    names = re.findall(r'^OPTION\(\w+, \w+, "([\w-]+)"', (PROJECT / "oci/options.def").read_text(), re.MULTILINE)
     assert names
     assert re.findall(r"^\| `([\w-]+)` \|", (PROJECT / "docs/options.md").read_text(), re.MULTILINE) == names

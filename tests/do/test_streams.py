@@ -28,7 +28,12 @@ def test_output_that_is_lost_is_a_failure(caller: Caller) -> None:
 def test_a_signal_ends_the_wait_for_a_reader(root: Caller) -> None:
     with root.start("do", "--max-output=1m", "sh", "-c", "trap '' HUP; head -c 75000 /dev/zero") as client:
         wait_until(lambda: select.select([client.stdout], [], [], 0)[0])
-        wait_until(lambda: client.send_signal(signal.SIGHUP) or client.poll() is not None)
+
+        def ends_by_a_signal() -> bool:
+            client.send_signal(signal.SIGHUP)
+            return client.poll() is not None
+
+        wait_until(ends_by_a_signal)
         assert client.returncode == -signal.SIGHUP
 
 
