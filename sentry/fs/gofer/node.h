@@ -109,8 +109,7 @@ DEFINE_CLEANUP(node, struct gofer_node, node_put)
 must_check struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                           int64_t asked_at);
 
-/* The same for a file that was just made. It may have the identity of one whose removal is not yet answered.
- */
+/* The same for a file just made, which may have the identity of one whose removal is unanswered. */
 must_check struct gofer_node *node_obtain_new(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                               int64_t asked_at);
 void node_update(struct gofer_node *node, const struct gofer_attributes *attributes, int64_t asked_at);
