@@ -41,7 +41,7 @@ configure() {
 # Sets up build/sanitized, for clang with ASan, UBSan and libFuzzer's hooks. $CLANG can name another command for it.
 configure_sanitized() {
 	install_packages clang libclang-rt-dev llvm
-	CC=${CLANG:-clang} configure_in build/sanitized -Db_sanitize=address,undefined \
+	CC=${CLANG:-clang} configure_in build/sanitized -Db_sanitize=address,undefined "-Dwerror=${CI:-false}" \
 		-Db_lundef=false -Doptimization=1 -Ddebug=false -Dc_args=-gline-tables-only
 }
 

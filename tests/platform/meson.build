@@ -6,5 +6,6 @@ executable('hostile-guest', 'hostile/entries.c', 'hostile/execve.c', 'hostile/ma
   include_directories: root,
   dependencies: dependency('threads'),
   c_args: '-mno-red-zone',
-  link_args: ['-static-pie', '-Wl,--entry=hostile_entry'],
+  # Meson adds -pie, which clang calls unused beside -static-pie.
+  link_args: ['-static-pie', '-Wno-unused-command-line-argument', '-Wl,--entry=hostile_entry'],
   override_options: ['b_sanitize=none'])

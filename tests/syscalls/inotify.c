@@ -14,14 +14,14 @@ static int watch(const char *path, uint32_t mask)
 /* Takes the next event, checks it, and returns its cookie. */
 static uint32_t expect(int fd, uint32_t mask, const char *name)
 {
-	struct {
+	union {
 		struct inotify_event event;
-		char name[sizeof(struct inotify_event)];
-	} got = {0};
+		char with_name[2 * sizeof(struct inotify_event)];
+	} got = {.with_name = ""};
 	size_t size = *name ? sizeof(got) : sizeof(got.event);
 	CHECK_EQ(read(fd, &got, size), size);
 	CHECK_EQ(got.event.mask, mask);
-	CHECK_STR(got.name, name);
+	CHECK_STR(got.with_name + sizeof(got.event), name);
 	return got.event.cookie;
 }
 
