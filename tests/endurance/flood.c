@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 
 enum { FLOODS_MAX = 128 };
 
@@ -58,5 +59,9 @@ int main(int argc, char **argv)
 		steps = run_flood(argv[i]);
 	char line[64];
 	int size = snprintf(line, sizeof(line), "%s %ld\n", strerrorname_np(errno), steps);
-	return write(STDOUT_FILENO, line, (size_t)size) != size || read(STDIN_FILENO, line, 1) < 0;
+	if (write(STDOUT_FILENO, line, (size_t)size) != size || read(STDIN_FILENO, line, 1) < 0)
+		return 1;
+	while (wait(NULL) > 0)
+		continue;
+	return 0;
 }

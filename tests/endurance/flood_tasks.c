@@ -14,10 +14,14 @@
 /* Every process forks until it is refused. Only the first reports, and all end with its input. */
 FLOOD(fork_bomb)
 {
+	/* Orphans too must be waited for. One that is late would take the task that this process leaves. */
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1))
+		return false;
 	pid_t child = fork();
 	if (child != 0)
 		return child > 0;
-	while (fork() >= 0)
+	struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+	while (poll(&input, 1, 0) == 0 && fork() >= 0)
 		continue;
 	_exit((int)read(STDIN_FILENO, flood_bytes, 1));
 }
