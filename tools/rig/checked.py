@@ -23,7 +23,7 @@ LASTING: dict[str, dict[str, int]] = {
         "fork_zygote": 4,  # the clean stub that is kept ready
         "request_channel": 128,  # idle channels to the Gofer
         "move": 1,  # the spare bounce buffer
-        "keep_spare": 2,  # the descriptor that makes room for a command
+        "server_keep_spare": 2,  # the descriptor that makes room for a command
         "files_of": 1,
         "request_watcher": 2,
         "start_listening": 1,
