@@ -1,9 +1,11 @@
 /* The product just lets the Sentry die. Here it first gives up all that it holds, and is counted. */
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "sentry/boot_steps.h"
 #include "sentry/control_console.h"
+#include "sentry/control_requests.h"
 #include "sentry/snapshot/snapshot.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/process.h"
@@ -20,6 +22,9 @@ enum { STEP_MS = 2, SETTLING_MS = 25, PATIENCE_MS = 10000 };
 static struct container *container;
 static struct process *first_process;
 static struct console *first_console;
+
+static bool is_ending;
+static unsigned open_requests;
 
 WRAP(int, boot_mounts, struct container *booted, const struct container_spec *spec, struct boot_fault *fault)
 {
@@ -54,15 +59,27 @@ WRAP(int, console_create, struct container *owner, struct file *master, int sock
 	return error;
 }
 
+/* The product would be dead by now, so a late command is hung up on. */
+WRAP(int, control_request_obey, struct connection *connection, struct control_message *message)
+{
+	if (is_ending)
+		return -ESRCH;
+	open_requests++;
+	int error = REAL(control_request_obey)(connection, message);
+	open_requests--;
+	return error;
+}
+
 static void end_processes(void)
 {
 	if (first_process)
 		process_kill(first_process, SIGKILL);
 	if (container->freeze.phase == FREEZE_COMPLETE)
 		snapshot_thaw(container);
-	for (int waited = 0; container->pids->task_count; waited += STEP_MS) {
+	for (int waited = 0; container->pids->task_count || open_requests; waited += STEP_MS) {
 		if (waited > PATIENCE_MS) {
-			journal_write(NULL, "%u tasks do not end", container->pids->task_count);
+			journal_write(NULL, "%u tasks and %u requests do not end",
+			              container->pids->task_count, open_requests);
 			return;
 		}
 		yield_sleep(STEP_MS * NS_PER_MS);
@@ -80,6 +97,7 @@ static void settle(void)
 static void end_sentry(void)
 {
 	faults_stop();
+	is_ending = true;
 	end_processes();
 	console_destroy(first_console);
 	process_put(first_process);
