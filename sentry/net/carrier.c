@@ -1,11 +1,12 @@
 #include "sentry/net/carrier.h"
 
 #include "sentry/container.h"
+#include "sentry/fs/host/host_events.h"
 #include "sentry/net/inet.h"
 #include "sentry/net/outside.h"
 #include "sentry/system/budget.h"
 
-enum { NOTICES_PER_READ = 256 };
+enum { NOTICES_PER_READ = 256, WATCHED_EVENTS = POLLIN | POLLOUT | POLLRDHUP };
 
 static struct carrier *carrier_of(const struct socket *socket)
 {
@@ -166,10 +167,18 @@ int carrier_start(struct socket *socket)
 		return 0;
 	carrier->watch.ready = on_host_event;
 	carrier->resume = (struct waiter){.events = POLLOUT, .notify = on_room};
-	if (!host_watch_start(&carrier->watch, carrier->fd, POLLIN | POLLOUT | POLLRDHUP))
+	if (!host_watch_start(&carrier->watch, carrier->fd, WATCHED_EVENTS))
 		return 0;
 	carrier_close(socket);
 	return -ENOBUFS;
+}
+
+void carrier_catch_up(struct socket *socket)
+{
+	struct carrier *carrier = carrier_of(socket);
+	uint32_t events = carrier_is_open(socket) ? host_poll(carrier->fd, WATCHED_EVENTS) : 0;
+	if (events)
+		on_host_event(&carrier->watch, events);
 }
 
 int carrier_hand_over(struct socket *from, struct socket *to)

@@ -43,6 +43,8 @@ must_check int carrier_hand_over(struct socket *from, struct socket *to);
 
 /* From here on ops->pull runs whenever the host has news. */
 must_check int carrier_start(struct socket *socket);
+/* Runs it at once, if the host has news already. */
+void carrier_catch_up(struct socket *socket);
 
 /* For ops->pull: runs it again when the socket has more room. */
 void carrier_pause(struct socket *socket);

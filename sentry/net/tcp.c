@@ -79,6 +79,8 @@ static int start_connecting(struct socket *socket, const struct socket_address *
 	self->gives_up_at = deadline_after(CONNECT_TIMEOUT);
 	if (!self->is_outside)
 		tcp_knock(socket);
+	else
+		carrier_catch_up(socket); /* a peer on this machine has answered by now */
 	return 0;
 }
 

@@ -134,6 +134,16 @@ TEST(a_refused_socket_can_try_again)
 	FAILS(connect_to(client, own_address(server)), EISCONN);
 }
 
+TEST(loopback_has_refused_when_a_nonblocking_connect_returns)
+{
+	struct address closed = own_address(bound_socket(SOCK_STREAM, ip_address("127.0.0.1", 0)));
+	for (int i = 0; i < 200; i++) {
+		int client = start_connecting(closed);
+		FAILS(connect_to(client, closed), ECONNREFUSED);
+		OK(close(client));
+	}
+}
+
 TEST(a_nonblocking_connect_reports_later)
 {
 	int server = bound_socket(SOCK_STREAM, ip_address("127.0.0.1", 0));
