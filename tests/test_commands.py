@@ -173,6 +173,23 @@ def test_delete_needs_no_help_from_a_sandbox_that_is_stuck(glacis: Runtime, make
         assert container.leftovers() == []
 
 
+def test_exec_says_when_the_container_ends_under_it(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    def polls(pid: int) -> bool:
+        return Path(f"/proc/{pid}/syscall").read_text().startswith("7 ")
+
+    with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:
+        container.start_detached()
+        [sentry] = container.pids("glacis-sentry")
+        os.kill(sentry, signal.SIGSTOP)
+        with started(*container.argv("exec"), "/bin/true", "awaited") as client:
+            wait_until(lambda: any(polls(pid) for pid in processes_naming(f"{container.id}\0/bin/true\0awaited")
+                                   if pid != client.pid))
+            os.kill(sentry, signal.SIGKILL)
+            assert client.communicate(timeout=TIMEOUT)[1] == (
+                b"glacis: the container ended before the command could start\n")
+            assert client.returncode == 255
+
+
 def write_record(container: Container, **fields: object) -> Path:
     folder = container.bundle.folder / "state" / container.id
     folder.mkdir(parents=True)

@@ -118,6 +118,8 @@ static int execute(const struct state *state, const struct process_spec *process
 		if (stand_in_exec(&stand_in,
 		                  (struct exec_request){*process, control, -1, NO_STREAMS, UINT64_MAX}))
 			caller_notify(&stand_in);
+		else if (stand_in.lost)
+			log_error("the container ended before the command could start");
 		_exit(stand_in_finish(&stand_in));
 	}
 	host_close(&control);

@@ -110,25 +110,6 @@ static enum role find_culprit(struct sandbox *sandbox, int *status)
 	return ROLE_SENTRY;
 }
 
-static void end_by_loss(struct stand_in *stand_in)
-{
-	struct sandbox *sandbox = &stand_in->sandbox;
-	stand_in->lost = true;
-	if (!sandbox->processes[ROLE_SENTRY].pid) {
-		end(stand_in, exit_code_of(SIGKILL)); /* an exec, whose container has ended */
-		return;
-	}
-	int status = 0;
-	const char *name = role_names[find_culprit(sandbox, &status)].title;
-	if (is_first_failure(sandbox)) {
-		if (WIFSIGNALED(status))
-			log_error("the %s was killed by SIG%s", name, sigabbrev_np(WTERMSIG(status)) ?: "RT");
-		else
-			log_error("the %s has ended without a reason", name);
-	}
-	end(stand_in, status == SIGKILL ? exit_code_of(status) : EXIT_OWN_FAILURE);
-}
-
 static void end_by_failure(struct stand_in *stand_in, struct control_message *message)
 {
 	int error = control_errno(message);
@@ -146,6 +127,32 @@ static void end_by_refusal(struct stand_in *stand_in, struct control_message *me
 	if (is_first_failure(&stand_in->sandbox))
 		report_failure(message);
 	end(stand_in, EXIT_OWN_FAILURE);
+}
+
+static void end_by_loss(struct stand_in *stand_in)
+{
+	struct sandbox *sandbox = &stand_in->sandbox;
+	if (!sandbox->processes[ROLE_SENTRY].pid) {
+		stand_in->lost = true;
+		end(stand_in, exit_code_of(SIGKILL)); /* an exec, whose container has ended */
+		return;
+	}
+	int status = 0;
+	const char *name = role_names[find_culprit(sandbox, &status)].title;
+	/* A Sentry that fails to boot can hang up on a Gofer before it says why. */
+	auto_message struct control_message last = {0};
+	if (!control_receive(sandbox->control, &last, MSG_DONTWAIT) && last.type == CONTROL_FAILED) {
+		end_by_failure(stand_in, &last);
+		return;
+	}
+	stand_in->lost = true;
+	if (is_first_failure(sandbox)) {
+		if (WIFSIGNALED(status))
+			log_error("the %s was killed by SIG%s", name, sigabbrev_np(WTERMSIG(status)) ?: "RT");
+		else
+			log_error("the %s has ended without a reason", name);
+	}
+	end(stand_in, status == SIGKILL ? exit_code_of(status) : EXIT_OWN_FAILURE);
 }
 
 /* Returns whether the Sentry said CONTROL_DONE. */
