@@ -143,7 +143,7 @@ def _lived(story: Story, faults: str) -> Iterator[tuple[Checked, Life]]:
 
 def survey(story: Story) -> list[Fault]:
     with _lived(story, "") as (build, life):
-        assert not life.problems
+        assert not life.problems, f"without a fault: {life.problems}, and it printed {life.stderr()!r}"
         return list({fault.key: fault for _, fault in faults_in(build.journal())}.values())
 
 

@@ -1,7 +1,9 @@
 """Real sandboxes under the test build: yields at every wait, a count of what is left, and faults in turn."""
 import os
 import random
+import struct
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TypeVar
 
 import pytest
@@ -46,6 +48,15 @@ def assert_sound(outcomes: dict[Fault, Outcome]) -> None:
     if problems:
         pytest.fail("\n".join(problems), pytrace=False)
     assert made > len(outcomes) // 2
+
+
+@pytest.mark.parametrize("unfinished, complaint", [
+    ("\0\0", ""), ("@left Go\0\0", ""), ("@si\0@\0", ""), ("==1==ERR\0\0\n", "==1==ERR\0\0")])
+def test_a_killed_writer_spoils_only_its_own_record(unfinished: str, complaint: str, scratch: Path) -> None:
+    text = f"@fault 1\n{unfinished}@fault 2\n".encode()
+    (scratch / "journal").write_bytes(struct.pack("Q", len(text)).ljust(checked.HEAD_SIZE, b"\0") + text)
+    journal = checked.Journal(scratch / "journal")
+    assert (journal.records, journal.complaints) == ({"fault": ["1", "2"]}, complaint)
 
 
 @pytest.mark.parametrize("topic", sorted({case.topic for case in CASES}))

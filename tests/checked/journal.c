@@ -28,12 +28,15 @@ __attribute__((constructor(101))) static void map_journal(void)
 	close(fd);
 }
 
-static void append(const void *text, size_t size)
+/* In order, so that a process that is killed here leaves the start of its text, and then zeroes. */
+static void append(const char *text, size_t size)
 {
 	size_t at = atomic_fetch_add(&journal->length, size);
 	if (at + size > JOURNAL_SIZE)
 		__builtin_trap();
-	memcpy((char *)journal + HEAD_SIZE + at, text, size);
+	volatile char *place = (char *)journal + HEAD_SIZE + at;
+	for (size_t i = 0; i < size; i++)
+		place[i] = text[i];
 }
 
 void journal_write(const struct call_stack *stack, const char *format, ...)
@@ -47,7 +50,7 @@ void journal_write(const struct call_stack *stack, const char *format, ...)
 	for (size_t i = 0; stack && i < ARRAY_SIZE(stack->frames) && stack->frames[i]; i++)
 		buf_printf(&line, " +%#x", stack->frames[i]);
 	buf_put_u8(&line, '\n');
-	append(line.data, line.size);
+	append((const char *)line.data, line.size);
 }
 
 /* Only our own code is sure to keep frame pointers, so the walk ends at the first return into a library. */

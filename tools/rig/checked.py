@@ -12,6 +12,7 @@ from rig.runtime import Runtime, scratch_folder
 
 BINARY = BUILD / "sanitized/tests/checked/glacis-checked"
 HEAD_SIZE = 64
+UNFINISHED_RECORD = re.compile(r"^(?:(?:@[^\n\0]*)?\0+)+", re.M)  # its writer was killed
 ADDRESS = re.compile(r"(?:0x\w+ +\(\S*glacis-checked)?\+(0x[0-9a-f]+)(?:\) \(BuildId: \w+\))?")
 
 # What a process keeps on purpose to its end: the function that makes it, and how many pieces there may be.
@@ -67,7 +68,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         with path.open("rb") as file:
             (length,) = struct.unpack_from("Q", file.read(HEAD_SIZE))
-            lines = file.read(length).decode(errors="replace").splitlines()
+            lines = UNFINISHED_RECORD.sub("", file.read(length).decode(errors="replace")).splitlines()
         self.complaints = "\n".join(line for line in lines if not line.startswith("@"))
         self.records: dict[str, list[str]] = defaultdict(list)
         for kind, _, rest in (line[1:].partition(" ") for line in lines if line.startswith("@")):
