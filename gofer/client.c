@@ -233,6 +233,16 @@ int gofer_call_take_file(struct gofer_call *call, struct host_file **out)
 	return 0;
 }
 
+int gofer_call_take_only_copy(struct gofer_call *call)
+{
+	auto_close int fd = take_fd(&call->received_fd);
+	begin_on(call, call->client, call->channel, GOFER_SETTLE);
+	int result = gofer_call_send(call);
+	if (result < 0)
+		return result;
+	return fd < 0 ? -ENFILE : take_fd(&fd);
+}
+
 void gofer_call_end(struct gofer_call *call)
 {
 	struct gofer_channel *channel = take(call->channel);

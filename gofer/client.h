@@ -73,6 +73,12 @@ must_check int gofer_call_send(struct gofer_call *call);
 /* Takes the reply's descriptor. */
 must_check int gofer_call_take_file(struct gofer_call *call, struct host_file **out);
 
+/*
+ * Returns the reply's descriptor once the Gofer has closed its own copy, for a file whose last close has an
+ * effect. The rest of the reply is lost. Can wait.
+ */
+must_check int gofer_call_take_only_copy(struct gofer_call *call);
+
 /* Does nothing to a call that has ended, or has not begun. */
 void gofer_call_end(struct gofer_call *call);
 #define auto_gofer_call __attribute__((cleanup(gofer_call_end)))

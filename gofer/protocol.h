@@ -89,6 +89,7 @@ enum gofer_operation {
 	GOFER_REOPEN_READ_ONLY, /* descriptor of a memfd -> descriptor */
 	GOFER_STUB_REPORT,      /* u32 pid, u32 tid or 0, u32 report -> the text */
 	GOFER_OPEN_PAGE_MAP,    /* u32 pid of a stub -> descriptor. -ENOTSUP if there is no procfs */
+	GOFER_SETTLE, /* nothing. The Gofer has then closed its copy of what it last sent on this channel */
 	GOFER_OPERATION_COUNT,
 };
 

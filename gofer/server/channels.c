@@ -16,7 +16,7 @@ struct channel {
 	uint8_t storage[2][GOFER_MESSAGE_MAX];
 };
 
-static request_handler serve_new_channel;
+static request_handler serve_new_channel, serve_settle;
 
 static request_handler *const handlers[GOFER_OPERATION_COUNT] = {
 	[GOFER_NEW_CHANNEL] = serve_new_channel,
@@ -54,6 +54,7 @@ static request_handler *const handlers[GOFER_OPERATION_COUNT] = {
 	[GOFER_REOPEN_READ_ONLY] = serve_reopen_read_only,
 	[GOFER_STUB_REPORT] = serve_stub_report,
 	[GOFER_OPEN_PAGE_MAP] = serve_open_page_map,
+	[GOFER_SETTLE] = serve_settle,
 };
 
 /* Takes `fd`. NULL when there are too many channels, or no memory. */
@@ -140,6 +141,12 @@ static int channel_serve(struct channel *channel)
 	}
 	channel_destroy(channel);
 	return result == -EPIPE || result == -ECONNRESET ? 0 : result;
+}
+
+/* channel_serve has done the work, before it read this request. */
+static int serve_settle(struct request *request)
+{
+	return 0;
 }
 
 static void *channel_thread(void *argument)

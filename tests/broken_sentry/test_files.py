@@ -255,7 +255,7 @@ def test_forged_descriptors_and_short_requests_leave_nothing_behind(site: Site) 
         table = f"/proc/{site.container.pids('glacis-gofer')[0]}/fd"
         gofer.ask("STAT")
         before = len(os.listdir(table))
-        for operation in OPERATIONS.keys() - {"RELEASE", "WATCHER"}:
+        for operation in OPERATIONS.keys() - {"RELEASE", "WATCHER", "SETTLE"}:
             assert gofer.ask(operation, attached=(LOG, LOG, LOG)).error
             assert gofer.ask(operation, attached=(LOG,)).error
         assert gofer.ask("OPERATION_COUNT").error == ENOSYS

@@ -182,6 +182,16 @@ FILE_TEST(a_fifo_forgets_its_data_at_the_last_close)
 	FAILS(read(OK(open("fifo", O_RDWR | O_NONBLOCK)), bytes, 1), EAGAIN);
 }
 
+FILE_TEST(the_close_of_a_fifo_counts_at_once)
+{
+	OK(mkfifo("fifo", 0600));
+	int in = OK(open("fifo", O_RDONLY | O_NONBLOCK));
+	for (int round = 0; round < 500; round++) {
+		OK(close(OK(open("fifo", O_WRONLY | O_NONBLOCK))));
+		CHECK_EQ(read(in, bytes, 1), 0);
+	}
+}
+
 FILE_TEST(a_fifo_has_a_size_and_splices_into_a_file)
 {
 	OK(mkfifo("fifo", 0600));

@@ -372,7 +372,7 @@ UNIT_TEST(malformed_requests_get_an_error_and_leak_nothing)
 	ck_assert_int_eq(exchange_with(outside), -EMSGSIZE);
 	for (uint32_t operation = GOFER_NEW_CHANNEL; operation < GOFER_OPERATION_COUNT; operation++) {
 		begin(operation);
-		ck_assert(operation == GOFER_WATCHER || exchange() < 0);
+		ck_assert(operation == GOFER_WATCHER || operation == GOFER_SETTLE || exchange() < 0);
 	}
 	begin_on(GOFER_OPEN, "file");
 	buf_put_u32(&request, O_RDONLY);

@@ -108,9 +108,7 @@ static int request_end(const struct gofer_handle *fifo, int access, bool waits)
 	buf_put_u32(&call.request, (uint32_t)access);
 	buf_put_u8(&call.request, waits);
 	int result = gofer_call_send(&call);
-	if (result < 0)
-		return result;
-	return call.received_fd < 0 ? -ENFILE : take_fd(&call.received_fd);
+	return result < 0 ? result : gofer_call_take_only_copy(&call);
 }
 
 /* Reads on to the end, which says that the Gofer's own copy no longer holds the FIFO open. Can wait. */
