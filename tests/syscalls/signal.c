@@ -63,7 +63,10 @@ TEST(init_takes_no_signal_that_it_has_not_asked_for)
 	CHECK_EQ(getppid(), 1);
 	OK(kill(1, SIGSTOP));
 	OK(kill(1, SIGKILL));
-	CHECK_CONTAINS(read_file("/proc/1/status"), "ShdPnd:\t0000000000000000");
+	const char *pending = strstr(read_file("/proc/1/status"), "ShdPnd:");
+	CHECK(pending);
+	/* It may not have taken the SIGCHLD of the case before. */
+	CHECK_EQ(strtoull(pending + strlen("ShdPnd:"), NULL, 16) & ~(1ULL << (SIGCHLD - 1)), 0);
 }
 
 TEST(ordinary_signals_merge_and_realtime_ones_queue)
