@@ -38,6 +38,11 @@ def test_shows_the_limits(glacis: Runtime, make_bundle: Callable[..., Bundle]) -
     assert glacis.run(bundle) == Result(0, "268435456\n50000 50000\n77\n0\nMemTotal:         262144 kB\n1\n", "")
 
 
+def test_classes_of_hardware_are_there_and_empty(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle("sh", "-c", "cd /sys/class && find block input power_supply thermal")
+    assert glacis.run(bundle) == Result(0, "block\ninput\npower_supply\nthermal\n", "")
+
+
 def test_shows_no_limit_as_max(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
     bundle = with_cgroup_view(make_bundle("cat", "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/cpu.max"))
     del bundle.config["linux"]["resources"]["memory"]

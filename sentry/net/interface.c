@@ -1,6 +1,7 @@
 #include "sentry/net/interface.h"
 
 #include <linux/rtnetlink.h>
+#include <linux/sockios.h>
 #include <sys/ioctl.h>
 
 #include "sentry/identity/creds.h"
@@ -80,23 +81,38 @@ static int describe_address(struct net_namespace *net, unsigned request, int ind
 	return error ? error : -EADDRNOTAVAIL;
 }
 
+static int find_link(struct task *task, unsigned request, struct uaddr argument, struct abi_ifreq *entry,
+                     struct interface *link)
+{
+	auto_buf struct buf links = {0};
+	int error =
+		guest_get(task, argument, entry) ?: topology_list(task->container->net, RTM_GETLINK, &links);
+	if (error)
+		return error;
+	const char *name = request == SIOCGIFNAME ? NULL : entry->name;
+	return topology_find_interface(links, entry->number, name, link) ? 0 : -ENODEV;
+}
+
 static int describe(struct task *task, unsigned request, struct uaddr argument, bool is_about_address)
 {
 	struct abi_ifreq entry;
 	struct interface link;
-	auto_buf struct buf links = {0};
-	int error = guest_get(task, argument, &entry);
-	if (!error)
-		error = topology_list(task->container->net, RTM_GETLINK, &links);
+	int error = find_link(task, request, argument, &entry, &link);
 	if (error)
 		return error;
-	if (!topology_find_interface(links, entry.number, request == SIOCGIFNAME ? NULL : entry.name, &link))
-		return -ENODEV;
 	if (is_about_address)
 		error = describe_address(task->container->net, request, link.index, &entry);
 	else
 		describe_link(request, &link, &entry);
 	return error ? error : guest_put(task, argument, &entry);
+}
+
+/* Programs know this answer from a driver that has nothing to tell, and take any other as a failure. */
+static int refuse_driver_request(struct task *task, unsigned request, struct uaddr argument)
+{
+	struct abi_ifreq entry;
+	struct interface link;
+	return find_link(task, request, argument, &entry, &link) ?: -EOPNOTSUPP;
 }
 
 static int refuse_change(struct task *task, struct uaddr argument)
@@ -126,6 +142,11 @@ long interface_ioctl(struct task *task, unsigned request, struct uaddr argument)
 	case SIOCGIFBRDADDR:
 	case SIOCGIFNETMASK:
 		return describe(task, request, argument, true);
+	case SIOCETHTOOL:
+	case SIOCGHWTSTAMP:
+		return refuse_driver_request(task, request, argument);
+	case SIOCGMIIPHY:
+	case SIOCGMIIREG:
 	case SIOCSIFNAME:
 	case SIOCSIFFLAGS:
 	case SIOCSIFMTU:

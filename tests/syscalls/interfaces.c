@@ -1,8 +1,10 @@
 /* How a program learns about the network: netlink, the interface ioctls and /proc/net. */
 #include <ifaddrs.h>
+#include <linux/ethtool.h>
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>
 #include <linux/sock_diag.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <netinet/tcp.h>
 #include <sys/ioctl.h>
@@ -60,6 +62,19 @@ TEST(getifaddrs_finds_loopback)
 		found = format("%s %s", found, address_text(address));
 	}
 	CHECK_STR(found, " 127.0.0.1:0 ::1:0");
+}
+
+TEST(loopback_has_no_speed_and_no_transceiver)
+{
+	int fd = OK(socket(AF_INET, SOCK_DGRAM, 0));
+	struct ifreq request = {.ifr_name = "lo",
+	                        .ifr_data = (void *)&(struct ethtool_cmd){.cmd = ETHTOOL_GSET}};
+	FAILS(ioctl(fd, SIOCETHTOOL, &request), EOPNOTSUPP);
+	FAILS(ioctl(fd, SIOCGHWTSTAMP, &request), EOPNOTSUPP);
+	FAILS(ioctl(fd, SIOCGMIIPHY, &request), EPERM);
+	request.ifr_name[0] = 'n';
+	FAILS(ioctl(fd, SIOCETHTOOL, &request), ENODEV);
+	FAILS(ioctl(fd, SIOCETHTOOL, bad_address), EFAULT);
 }
 
 TEST(netlink_answers_about_one_link)

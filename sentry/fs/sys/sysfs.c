@@ -109,10 +109,20 @@ static const struct synthetic_entry memory_management[] = {
 	{0},
 };
 
+/* Programs that look for hardware expect these to be there, even if empty. */
+static const struct synthetic_entry classes[] = {
+	{"block", .mode = DIRECTORY},
+	{"input", .mode = DIRECTORY},
+	{"net", DIRECTORY, .family = &network_interfaces},
+	{"power_supply", .mode = DIRECTORY},
+	{"thermal", .mode = DIRECTORY},
+	{0},
+};
+
 static const struct synthetic_entry top_entries[] = {
 	{"block", .mode = DIRECTORY},
 	{"bus", .mode = DIRECTORY},
-	DIRECTORY_OF("class", {"net", DIRECTORY, .family = &network_interfaces}),
+	{"class", DIRECTORY, .children = classes},
 	DIRECTORY_OF("dev", {"block", .mode = DIRECTORY}, {"char", .mode = DIRECTORY}),
 	DIRECTORY_OF("devices", {"system", DIRECTORY, .children = system_devices}),
 	DIRECTORY_OF("fs", {"cgroup", .mode = SYNTHETIC_DIRECTORY}),
