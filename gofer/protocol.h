@@ -31,10 +31,10 @@ enum gofer_operation {
 	GOFER_ATTACH,      /* u32 root -> attributes, a new handle */
 
 	/*
-	 * handle, u8 whether to open the last name for reading, u32 count, count times (name, the handle
-	 * believed to be that directory, or 0) -> the attributes of the start, then for each name reached:
-	 * i32 result, and on success attributes, a new handle or 0, and a link's text. The walk ends at what
-	 * is not a directory.
+	 * handle, u8 walk flags, u32 count, count times (name, the handle believed to be that directory, or
+	 * 0)
+	 * -> the attributes of the start, then for each name reached: i32 result, and on success attributes,
+	 * a new handle or 0, and a link's text. The walk ends at what is not a directory.
 	 */
 	GOFER_WALK,
 
@@ -117,6 +117,13 @@ struct gofer_attributes {
 	uint32_t block_size;
 	uint32_t has_birth;
 	struct gofer_time accessed, modified, changed, born;
+};
+
+/* What to do with the last name, if it is a regular file. */
+enum gofer_walk_flags {
+	GOFER_WALK_OPEN = 1 << 0, /* for reading */
+	GOFER_WALK_KEYS =
+		1 << 1, /* if it was opened and has few, end the reply with a NUL and its xattrs' keys */
 };
 
 enum gofer_list_flags {

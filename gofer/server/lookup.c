@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/host.h"
@@ -94,10 +95,21 @@ static int find_child(const struct handle *directory, const char *name, bool to_
 	return 0;
 }
 
+static void put_few_keys(struct buf *reply, const struct handle *file)
+{
+	char keys[256];
+	long size = listxattr(file->proc_name, keys, sizeof(keys));
+	if (size < 0)
+		return;
+	buf_put_u8(reply, 0);
+	buf_put(reply, keys, (size_t)size);
+}
+
 /* Writes one step's results. *next is the directory that it reached, if it reached one. */
-static int walk_step(struct request *request, const struct handle *directory, bool to_open,
+static int walk_step(struct request *request, const struct handle *directory, unsigned flags,
                      struct handle **next)
 {
+	bool to_open = flags & GOFER_WALK_OPEN;
 	const char *name = request_name(request);
 	auto_handle struct handle *child = handle_find(directory->table, buf_get_u64(&request->arguments));
 	if (request->arguments.error)
@@ -109,10 +121,13 @@ static int walk_step(struct request *request, const struct handle *directory, bo
 
 	buf_put(&request->reply, &attributes, sizeof(attributes));
 	/* Opening here only saves a request: if it fails, the Sentry asks again and learns why. */
-	if (S_ISDIR(attributes.mode) || (to_open && open_for_reply(request, child, O_RDONLY) == 0))
+	bool opened = to_open && open_for_reply(request, child, O_RDONLY) == 0;
+	if (S_ISDIR(attributes.mode) || opened)
 		result = handle_publish(child, &request->reply);
 	else
 		buf_put_u64(&request->reply, 0);
+	if (opened && (flags & GOFER_WALK_KEYS))
+		put_few_keys(&request->reply, child);
 	if (S_ISLNK(attributes.mode))
 		return put_link_text(&request->reply, directory->fd, name);
 	if (result == 0 && S_ISDIR(attributes.mode))
@@ -123,7 +138,7 @@ static int walk_step(struct request *request, const struct handle *directory, bo
 int serve_walk(struct request *request)
 {
 	auto_handle struct handle *directory = request_directory(request);
-	bool open_last = buf_get_u8(&request->arguments);
+	uint8_t flags = buf_get_u8(&request->arguments);
 	uint32_t count = buf_get_u32(&request->arguments);
 	if (request->arguments.error)
 		return request->arguments.error;
@@ -134,7 +149,7 @@ int serve_walk(struct request *request)
 		size_t step_start = request->reply.size;
 		struct handle *next = NULL;
 		buf_put_u32(&request->reply, 0);
-		result = walk_step(request, directory, open_last && i == count - 1, &next);
+		result = walk_step(request, directory, i == count - 1 ? flags : 0, &next);
 		if (result < 0) {
 			request->reply.size = step_start;
 			buf_put_u32(&request->reply, (uint32_t)result);

@@ -24,6 +24,15 @@ enum { ABI_MOUNT_FLAG_BITS = 31 };
 
 enum { ABI_UNMOUNT_FORCE = 1, ABI_UNMOUNT_DETACH = 2, ABI_UNMOUNT_NO_FOLLOW = 8 };
 
+/* An access control list is this version as a u32, and then its entries. */
+enum { ABI_ACL_VERSION = 2 };
+
+struct abi_acl_entry {
+	uint16_t tag, rights;
+	uint32_t id;
+};
+_Static_assert(sizeof(struct abi_acl_entry) == 8, "struct posix_acl_xattr_entry");
+
 struct abi_stat {
 	uint64_t device;
 	uint64_t number;

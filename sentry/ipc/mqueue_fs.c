@@ -224,7 +224,7 @@ static int find_by_name(struct task *task, const char *name, struct inode **root
 	if (!*root)
 		return -ENOMEM;
 	*queue = mqueue_fs_find(mqueue_fs_of(*root), name);
-	return inode_permit(*root, task->creds, X_OK);
+	return inode_permit_by_mode(*root, task->creds, X_OK);
 }
 
 static int open_or_create(struct inode *root, struct mqueue *queue, const struct new_node *node,
@@ -234,14 +234,14 @@ static int open_or_create(struct inode *root, struct mqueue *queue, const struct
 	const struct creds *creds = node->task->creds;
 	int flags = node->open_flags;
 	if (!queue) {
-		int error = flags & O_CREAT ? inode_permit(root, creds, W_OK) : -ENOENT;
+		int error = flags & O_CREAT ? inode_permit_by_mode(root, creds, W_OK) : -ENOENT;
 		return error ? error : create_queue(root, node, limits, out);
 	}
 	if ((flags & O_CREAT) && (flags & O_EXCL))
 		return -EEXIST;
 	int error = (flags & O_ACCMODE) == O_ACCMODE
 	                    ? -EINVAL
-	                    : inode_permit(&queue->inode, creds, access_for[flags & O_ACCMODE]);
+	                    : inode_permit_by_mode(&queue->inode, creds, access_for[flags & O_ACCMODE]);
 	if (!error)
 		*out = inode_get(&queue->inode);
 	return error;
@@ -278,7 +278,7 @@ int mqueue_fs_unlink(struct task *task, const char *name)
 	struct mqueue *queue;
 	int error = find_by_name(task, name, &root, &queue);
 	if (!error)
-		error = queue ? inode_permit(root, task->creds, W_OK) : -ENOENT;
+		error = queue ? inode_permit_by_mode(root, task->creds, W_OK) : -ENOENT;
 	if (error)
 		return error;
 	if ((root->attributes.mode & S_ISVTX) && !inode_is_owned_by(&queue->inode, task->creds) &&

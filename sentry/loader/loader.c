@@ -109,11 +109,11 @@ static int decide_creds(struct task *task, struct file *file, struct image *imag
 		privileges.file_caps_size = caps.size;
 	}
 	/* The file may have changed since it was opened, to one that is set-id and not for this user. */
+	bool grants = privileges.file_caps || (inode->attributes.mode & (S_ISUID | S_ISGID));
+	int error = grants ? inode_permit(inode, task->creds, X_OK) : 0;
 	privileges.mode = inode->attributes.mode;
 	privileges.uid = inode->attributes.uid;
 	privileges.gid = inode->attributes.gid;
-	bool grants = privileges.file_caps || (privileges.mode & (S_ISUID | S_ISGID));
-	int error = grants ? inode_permit(inode, task->creds, X_OK) : 0;
 	return error ?: creds_for_exec(task->creds, &privileges, &image->creds, &image->secure);
 }
 

@@ -69,7 +69,7 @@ long sys_chdir(struct task *task, struct uaddr text)
 
 long sys_fchdir(struct task *task, int fd)
 {
-	const struct file *directory = fd_table_peek(task->files, fd);
+	auto_file struct file *directory = fd_table_get_any(task->files, fd);
 	return directory ? fs_context_set_cwd(task->fs, task->creds, &directory->path) : -EBADF;
 }
 

@@ -157,6 +157,17 @@ int vfs_drop_set_id(struct task *task, struct file *file)
 	return add_loss_of_set_id(inode, task->creds, &change) ? apply(&file->path, &change) : 0;
 }
 
+int vfs_drop_foreign_set_gid(struct task *task, const struct path *path)
+{
+	struct inode *inode = path_inode(path);
+	const struct attributes *now = &inode->attributes;
+	int error = refresh_if_set_id(inode);
+	if (error || !(now->mode & S_ISGID) || may_keep_set_gid(task->creds, now->gid))
+		return error;
+	return apply(path, &(struct attribute_change){.fields = CHANGE_MODE,
+	                                              .mode = now->mode & ALLPERMS & ~(uint32_t)S_ISGID});
+}
+
 int vfs_check_size_limit(struct task *task, int64_t size)
 {
 	if ((uint64_t)size <= task_rlimit(task, RLIMIT_FSIZE))

@@ -17,5 +17,8 @@ must_check int vfs_truncate(struct task *task, const struct path *path, struct f
 /* Clears the set-id bits, as a write does unless the writer has CAP_FSETID. */
 must_check int vfs_drop_set_id(struct task *task, struct file *file);
 
+/* Clears S_ISGID if a chmod by the task would. The caller holds the inode's lock. */
+must_check int vfs_drop_foreign_set_gid(struct task *task, const struct path *path);
+
 /* -EFBIG, with SIGXFSZ, if `size` is beyond RLIMIT_FSIZE. Never waits. */
 must_check int vfs_check_size_limit(struct task *task, int64_t size);

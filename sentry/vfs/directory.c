@@ -4,6 +4,7 @@
 
 #include "sentry/identity/creds.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/acl.h"
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/notify.h"
 
@@ -11,9 +12,8 @@ int directory_may_add(const struct walk *walk)
 {
 	if (path_has_flag(&walk->at, MOUNT_READ_ONLY))
 		return -EROFS;
-	if (walk->at.dentry->deleted && walk_inode(walk)->attributes.links == 0)
-		return -ENOENT;
-	return walk_permit(walk, W_OK | X_OK);
+	int error = walk_permit(walk, W_OK | X_OK); /* first, since it can wait */
+	return walk->at.dentry->deleted && walk_inode(walk)->attributes.links == 0 ? -ENOENT : error;
 }
 
 int directory_may_remove(const struct walk *walk, const struct inode *victim, bool as_directory)
@@ -30,7 +30,7 @@ int directory_may_remove(const struct walk *walk, const struct inode *victim, bo
 	return 0;
 }
 
-void directory_prepare_node(const struct walk *walk, struct new_node *node)
+void directory_prepare_node(const struct walk *walk, struct buf default_acl, struct new_node *node)
 {
 	const struct attributes *directory = &walk_inode(walk)->attributes;
 	const struct creds *creds = walk->creds;
@@ -44,7 +44,13 @@ void directory_prepare_node(const struct walk *walk, struct new_node *node)
 		else if (!creds_in_group(creds, node->gid) && !creds_capable(creds, CAP_FSETID))
 			node->mode &= ~(mode_set_id_bits(node->mode) & S_ISGID);
 	}
-	if (!S_ISLNK(node->mode))
+	if (S_ISLNK(node->mode))
+		return;
+	node->default_acl = default_acl;
+	/* A default list takes the place of the umask, except in bind. */
+	if (!acl_is_empty(default_acl))
+		node->mode &= acl_mode(default_acl) | ~(uint32_t)ACCESSPERMS;
+	if (acl_is_empty(default_acl) || node->binding)
 		node->mode &= ~node->task->fs->umask;
 }
 
@@ -73,19 +79,20 @@ static int check_free(struct walk *walk)
 }
 
 /* Asks the filesystem without looking first, which saves a request for a name that is free. */
-static int create_inode(struct walk *walk, struct new_node *node, struct inode **out)
+static int create_inode(struct walk *walk, struct new_node node, struct inode **out)
 {
 	struct inode *directory = walk_inode(walk);
 	struct dentry *known = walk->kind == NAME_NORMAL ? dentry_find(walk->at.dentry, walk->name) : NULL;
 	int error = known && known->inode ? check_free(walk) : 0;
 	if (error)
 		return error;
-	error = may_create(walk, node);
+	auto_buf struct buf default_acl = {0};
+	error = acl_fetch(directory, XATTR_DEFAULT_ACL, &default_acl) ?: may_create(walk, &node);
 	if (!error) {
-		node->name = walk->name;
-		directory_prepare_node(walk, node);
+		node.name = walk->name;
+		directory_prepare_node(walk, default_acl, &node);
 		dentry_change_begin(directory);
-		error = directory->ops->create(directory, node, out);
+		error = directory->ops->create(directory, &node, out);
 		dentry_change_end(directory);
 	}
 	if (!error || error == -ENOMEM)
@@ -102,12 +109,12 @@ static int create_inode(struct walk *walk, struct new_node *node, struct inode *
 	return -EEXIST;
 }
 
-static int create_dentry(struct walk *walk, struct new_node *node, struct dentry **out)
+static int create_dentry(struct walk *walk, const struct new_node *node, struct dentry **out)
 {
 	struct inode *directory = walk_inode(walk);
 	auto_unlock struct mutex *names = mutex_lock(&directory->lock);
 	auto_inode struct inode *inode = NULL;
-	int error = create_inode(walk, node, &inode);
+	int error = create_inode(walk, *node, &inode);
 	if (error)
 		return error;
 	notify_name(directory, walk->name, inode, IN_CREATE);
@@ -116,7 +123,7 @@ static int create_dentry(struct walk *walk, struct new_node *node, struct dentry
 	return *out ? 0 : -ENOMEM;
 }
 
-int directory_create(struct walk *walk, struct new_node *node)
+int directory_create(struct walk *walk, const struct new_node *node)
 {
 	if (walk->kind < NAME_NORMAL)
 		return -EEXIST;

@@ -1,4 +1,4 @@
-/* A task's root, working directory and umask, which CLONE_FS shares. Nothing here waits. */
+/* A task's root, working directory and umask, which CLONE_FS shares. */
 #pragma once
 
 #include "sentry/vfs/path.h"
@@ -21,6 +21,6 @@ void fs_context_put(struct fs_context *fs);
 DEFINE_CLEANUP(fs_context, struct fs_context, fs_context_put)
 #define auto_fs_context __attribute__((cleanup(fs_context_cleanup)))
 
-/* Both check that `path` is a directory that `creds` may search; the second, CAP_SYS_CHROOT too. */
+/* They check that `creds` may search `path` and, in the second, have CAP_SYS_CHROOT. Both can wait. */
 must_check int fs_context_set_cwd(struct fs_context *fs, const struct creds *creds, const struct path *path);
 must_check int fs_context_set_root(struct fs_context *fs, const struct creds *creds, const struct path *path);

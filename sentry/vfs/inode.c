@@ -4,6 +4,7 @@
 
 #include "sentry/identity/creds.h"
 #include "sentry/time/clock.h"
+#include "sentry/vfs/acl.h"
 
 enum { RELATIME_SECONDS = 24 * 60 * 60 };
 
@@ -117,10 +118,28 @@ int inode_permit_by_mode(struct inode *inode, const struct creds *creds, int acc
 	return capabilities_override_mode(inode, creds, access) ? 0 : -EACCES;
 }
 
+/* As in Linux, a mask that leaves nothing switches the list off. */
+static bool is_subject_to_acl(const struct inode *inode, const struct creds *creds, int access)
+{
+	return inode->attributes.uid != creds->uid.fs && (inode->attributes.mode & S_IRWXG) && access &&
+	       !capabilities_override_mode(inode, creds, access);
+}
+
+static int permit_by_acl(struct inode *inode, const struct creds *creds, int access)
+{
+	auto_buf struct buf list = {0};
+	int error = acl_fetch(inode, XATTR_ACCESS_ACL, &list);
+	if (error || acl_is_empty(list) || !is_subject_to_acl(inode, creds, access))
+		return error ?: inode_permit_by_mode(inode, creds, access);
+	return acl_grants(list, &inode->attributes, creds, access) ? 0 : -EACCES;
+}
+
 int inode_permit(struct inode *inode, const struct creds *creds, int access)
 {
 	if (inode->ops->permit)
 		return inode->ops->permit(inode, creds, access);
+	if (is_subject_to_acl(inode, creds, access))
+		return permit_by_acl(inode, creds, access);
 	return inode_permit_by_mode(inode, creds, access);
 }
 

@@ -57,12 +57,13 @@ struct lookup {
 struct new_node {
 	struct task *task;
 	const char *name; /* NULL for O_TMPFILE */
-	uint32_t mode;    /* with the type, after the umask */
+	uint32_t mode;    /* with the type, after the umask or the default list */
 	uint32_t uid, gid;
 	uint64_t special_device;
 	const char *target; /* of a symbolic link */
 	int open_flags;     /* how `open` is about to be called, so that one request can do both; or -1 */
 	struct socket_binding *binding; /* if a socket is being bound to the name */
+	struct buf default_acl;         /* the directory's, which it inherits unless that is empty */
 };
 
 /* A name in a directory, and the inode that it leads to. */
@@ -129,6 +130,12 @@ struct inode_ops {
 	int (*set_xattr)(struct inode *inode, const char *name, const void *value, size_t size, int flags);
 	int (*list_xattrs)(struct inode *inode, struct buf *names);
 	int (*remove_xattr)(struct inode *inode, const char *name);
+
+	/*
+	 * `get_xattr` for an access control list, as the checks of permission ask: from a cache, if the
+	 * attributes are. With it, `set_xattr` takes lists too, and an empty one removes the file's.
+	 */
+	int (*get_acl)(struct inode *inode, const char *name, struct buf *list);
 
 	/*
 	 * For a filesystem that outsiders change: an inotify watch has started, and the last watch has ended.
@@ -204,8 +211,13 @@ void inode_touch_accessed(struct inode *inode); /* by the rule of relatime */
 /* Calls ops->refresh, if there is one. Can wait. */
 must_check int inode_refresh(struct inode *inode);
 
-/* May `creds` have `access`, made of R_OK, W_OK and X_OK? The second ignores ops->permit. 0 or an errno. */
+/*
+ * May `creds` have `access`, made of R_OK, W_OK and X_OK? 0 or an errno. Can wait, and goes by the attributes
+ * as they are afterwards.
+ */
 must_check int inode_permit(struct inode *inode, const struct creds *creds, int access);
+
+/* The same without ops->permit and access control lists. */
 must_check int inode_permit_by_mode(struct inode *inode, const struct creds *creds, int access);
 
 /* Starts or ends a use as a file to write (+1) or a program to run (-1). The two exclude each other. */

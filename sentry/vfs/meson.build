@@ -1,4 +1,6 @@
 sources += files(
+  'acl.c',
+  'acl_format.c',
   'aio.c',
   'aio_snapshot.c',
   'anonymous.c',

@@ -7,7 +7,7 @@
 #include "sentry/vfs/directory.h"
 #include "sentry/vfs/notify.h"
 
-static int make(struct task *task, struct path_at at, struct new_node *node, struct path *out)
+static int make(struct task *task, struct path_at at, const struct new_node *node, struct path *out)
 {
 	int error, attempts = 0;
 	do {

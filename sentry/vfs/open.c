@@ -9,6 +9,7 @@
 #include "sentry/ipc/pipe.h"
 #include "sentry/system/sysctl.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/acl.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/device.h"
 #include "sentry/vfs/directory.h"
@@ -172,13 +173,14 @@ static int open_creating(struct walk *walk, const struct open_options *how, stru
 static int open_unnamed(struct walk *walk, const struct open_options *how, struct file **out)
 {
 	struct inode *directory = walk_inode(walk);
-	int error = directory_may_add(walk);
+	auto_buf struct buf default_acl = {0};
+	int error = acl_fetch(directory, XATTR_DEFAULT_ACL, &default_acl) ?: directory_may_add(walk);
 	if (error)
 		return error;
 	if (!directory->ops->create)
 		return -EOPNOTSUPP;
 	struct new_node node = {.mode = S_IFREG | how->mode, .open_flags = how->flags & ~O_TMPFILE};
-	directory_prepare_node(walk, &node);
+	directory_prepare_node(walk, default_acl, &node);
 	auto_inode struct inode *inode = NULL;
 	error = directory->ops->create(directory, &node, &inode);
 	if (error)

@@ -47,6 +47,8 @@ static int may_carry(const struct side *from, const struct side *to)
 static int check_permissions(const struct side *from, const struct side *to, bool exchange)
 {
 	const struct inode *moved = from->dentry->inode, *replaced = to->dentry->inode;
+	/* These can wait, so the check that the new parent is still there comes after them. */
+	int carried = may_carry(from, to) ?: exchange ? may_carry(to, from) : 0;
 	int error = directory_may_remove(from->walk, moved, inode_is_directory(moved));
 	if (!error && replaced)
 		error = directory_may_remove(to->walk, replaced,
@@ -57,11 +59,8 @@ static int check_permissions(const struct side *from, const struct side *to, boo
 		return error;
 	if (!walk_inode(from->walk)->ops->rename)
 		return -EPERM;
-	error = may_carry(from, to);
-	if (!error && exchange)
-		error = may_carry(to, from);
-	if (error)
-		return error;
+	if (carried)
+		return carried;
 	return from->dentry->mounts || to->dentry->mounts ? -EBUSY : 0;
 }
 

@@ -40,7 +40,7 @@ must_check int walk_to_parent(struct walk *walk, struct task *task, struct path_
 /* Moves to what `name` leads to, through mounts. 0, WALK_AGAIN or an errno. */
 must_check int walk_step(struct walk *walk, bool follow);
 
-/* inode_permit for the directory where the walk stands. */
+/* inode_permit for the directory where the walk stands. Can wait. */
 must_check int walk_permit(const struct walk *walk, int access);
 
 /* Goes all the way. */

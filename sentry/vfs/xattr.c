@@ -4,6 +4,7 @@
 
 #include "sentry/identity/creds.h"
 #include "sentry/task/task.h"
+#include "sentry/vfs/acl.h"
 #include "sentry/vfs/notify.h"
 
 static bool has_prefix(const char *name, const char *prefix)
@@ -41,9 +42,7 @@ static int may_access(const struct path *path, const struct creds *creds, const 
 		int capability = strcmp(name, "security.capability") == 0 ? CAP_SETFCAP : CAP_SYS_ADMIN;
 		return !writing || creds_capable(creds, capability) ? 0 : -EPERM;
 	}
-	if (has_prefix(name, "system.posix_acl_"))
-		return !writing || inode_is_owned_by(inode, creds) ? 0 : -EPERM;
-	return -EOPNOTSUPP;
+	return acl_is_name(name) && inode_type(inode) != S_IFLNK ? 0 : -EOPNOTSUPP;
 }
 
 int vfs_get_xattr(struct task *task, const struct path *path, const char *name, struct buf *value)
@@ -84,6 +83,8 @@ int vfs_set_xattr(struct task *task, const struct path *path, const char *name, 
 	int error = may_access(path, task->creds, name, true);
 	if (error || !inode->ops->set_xattr)
 		return error ? error : -EOPNOTSUPP;
+	if (acl_is_name(name))
+		return note_change(path, acl_set(task, path, name, buf_reading(value, size)));
 	return note_change(path, inode->ops->set_xattr(inode, name, value, size, flags));
 }
 
@@ -93,5 +94,7 @@ int vfs_remove_xattr(struct task *task, const struct path *path, const char *nam
 	int error = may_access(path, task->creds, name, true);
 	if (error || !inode->ops->remove_xattr)
 		return error ? error : -EOPNOTSUPP;
+	if (acl_is_name(name))
+		return note_change(path, acl_set(task, path, name, buf_reading("", 0)));
 	return note_change(path, inode->ops->remove_xattr(inode, name));
 }

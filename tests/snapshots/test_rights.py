@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from acls import ACCESS, acl_for, set_acl
 from containers import TIMEOUT, assert_one_line, read_line, started
 from overlays import give_own_root
 from snapshots.guest import DONE, Stage
@@ -101,6 +102,23 @@ os.setxattr("new", "security.capability", struct.pack("5I", 0x2000001, 1 << 7, 0
         assert free.ask(expression) == str((["0o6"] * 5, ["security.capability"]))
         assert curbed.ask(expression) == str((["0o0", "0o0", "0o0", "0o6", "0o0"], []))
         assert curbed.ask("subprocess.check_output(['./set-id', '-u'])") == str(b"7\n")
+
+
+def test_the_lists_of_anothers_files_follow_the_hosts(stage: Stage) -> None:
+    stage = with_overlay(stage)
+    work = stage.bundle.folder / "root/work"
+    (work / "private").chmod(0o640)
+    for name, rights, mode in ("denied", 0, 0o644), ("granted", 4, 0o640):
+        (work / name).touch()
+        set_acl(work / name, ACCESS, acl_for(USER, rights, mode))
+    stage.save_python(TOOLS + f"""
+os.setxattr("private", "{ACCESS}", {acl_for(USER, 4, 0o640)!r})
+os.removexattr("denied", "{ACCESS}"), os.removexattr("granted", "{ACCESS}")
+""" + STEP_DOWN)
+    expression = "[os.access(name, os.R_OK) for name in ('private', 'denied', 'granted')]"
+    with stage.restored() as free, as_user(stage).restored() as curbed:
+        assert free.ask(expression) == "[True, True, False]"
+        assert curbed.ask(expression) == "[False, False, True]"
 
 
 def test_a_descriptor_of_a_processs_memory_cannot_stand_for_another_file(stage: Stage) -> None:

@@ -1,4 +1,5 @@
 syscall_tests = files(
+  'acl.c',
   'aio.c',
   'clone.c',
   'controlling_terminal.c',

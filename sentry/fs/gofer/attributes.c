@@ -5,6 +5,7 @@
 #include "sentry/fs/gofer/file.h"
 #include "sentry/fs/gofer/freshness.h"
 #include "sentry/fs/host/host_io.h"
+#include "sentry/vfs/acl_format.h"
 
 static bool times_equal(struct timespec a, struct timespec b)
 {
@@ -130,34 +131,70 @@ int gofer_read_link(struct inode *inode, struct task *task, struct buf *target)
 	return 0;
 }
 
+void node_note_xattrs(struct gofer_node *node, struct buf names, int64_t asked_at)
+{
+	if (asked_at < MAX(node->changed_at, node->asked_at))
+		return;
+	node->xattrs = names.size ? XATTRS_NO_ACL : XATTRS_NONE;
+	while (buf_left(&names) && !names.error)
+		if (acl_is_name(buf_get_string(&names)))
+			node->xattrs = XATTRS_WITH_ACL;
+	node->without_acl_at = node->xattrs == XATTRS_WITH_ACL ? 0 : asked_at;
+}
+
+/* Appends the names to `out` unless that is NULL. */
+static int survey_xattrs(struct gofer_node *node, struct buf *out)
+{
+	auto_buf struct buf names = buf_growing(GOFER_MESSAGE_MAX);
+	int64_t asked_at = sched_now();
+	int result = fetch_bytes(node, GOFER_LIST_XATTRS, NULL, &names) ?: names.error;
+	if (result == 0)
+		node_note_xattrs(node, names, asked_at);
+	else if (result == -EOPNOTSUPP)
+		node->xattrs = XATTRS_NO_ACL;
+	if (out && names.size)
+		buf_put(out, names.data, names.size);
+	return result;
+}
+
 int gofer_list_xattrs(struct inode *inode, struct buf *names)
 {
 	struct gofer_node *node = node_of(inode);
 	int result = gofer_refresh(inode);
-	if (result < 0 || node->xattrs == XATTRS_NONE)
-		return result;
-	size_t before = names->size;
-	int64_t asked_at = sched_now();
-	result = fetch_bytes(node, GOFER_LIST_XATTRS, NULL, names);
-	if (result == 0 && asked_at >= node->changed_at)
-		node->xattrs = names->size == before && !names->error ? XATTRS_NONE : XATTRS_SOME;
-	return result;
+	return result < 0 || node->xattrs == XATTRS_NONE ? result : survey_xattrs(node, names);
 }
 
 /* Most files have none, and each execve and `ls -l` asks. One listing answers them all. */
 int gofer_get_xattr(struct inode *inode, const char *name, struct buf *value)
 {
 	struct gofer_node *node = node_of(inode);
-	struct buf no_room = buf_over(NULL, 0);
-	if (node->xattrs != XATTRS_SOME && gofer_list_xattrs(inode, &no_room) == 0 &&
-	    node->xattrs == XATTRS_NONE)
+	if (node->xattrs <= XATTRS_NONE && gofer_list_xattrs(inode, NULL) == 0 && node->xattrs == XATTRS_NONE)
 		return -ENODATA;
 	return fetch_bytes(node, GOFER_GET_XATTR, name, value);
+}
+
+/* Each write and each new entry moves the time of change, and must not cost the next check a request. */
+static bool is_without_acl(const struct gofer_node *node)
+{
+	const struct attributes *known = &node->inode.attributes;
+	if (node->xattrs != XATTRS_UNKNOWN)
+		return node->xattrs != XATTRS_WITH_ACL;
+	return node->without_acl_at && times_equal(known->changed, known->modified) &&
+	       freshness_is_recent(node_fs(node), node->without_acl_at, sched_now());
+}
+
+int gofer_get_acl(struct inode *inode, const char *name, struct buf *list)
+{
+	struct gofer_node *node = node_of(inode);
+	if (node->xattrs == XATTRS_UNKNOWN && !is_without_acl(node))
+		ignore_result(survey_xattrs(node, NULL)); /* the request below then tells */
+	return is_without_acl(node) ? -ENODATA : fetch_bytes(node, GOFER_GET_XATTR, name, list);
 }
 
 static int note_xattr_change(struct gofer_node *node, int result)
 {
 	node->xattrs = XATTRS_UNKNOWN;
+	node->without_acl_at = 0;
 	node_invalidate(node);
 	return result;
 }

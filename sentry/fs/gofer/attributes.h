@@ -6,11 +6,15 @@
 /* Reads the attributes from a descriptor, without a request. That cannot show the owner. Never waits. */
 void node_reread_attributes(struct gofer_node *node, const struct host_file *descriptor);
 
+/* Remembers what kinds of extended attribute it has, from their names. Never waits. */
+void node_note_xattrs(struct gofer_node *node, struct buf names, int64_t asked_at);
+
 /* The operations of inode_ops with these names. */
 int gofer_refresh(struct inode *inode);
 int gofer_change(struct inode *inode, const struct attribute_change *change);
 int gofer_read_link(struct inode *inode, struct task *task, struct buf *target);
 int gofer_get_xattr(struct inode *inode, const char *name, struct buf *value);
+int gofer_get_acl(struct inode *inode, const char *name, struct buf *list);
 int gofer_set_xattr(struct inode *inode, const char *name, const void *value, size_t size, int flags);
 int gofer_list_xattrs(struct inode *inode, struct buf *names);
 int gofer_remove_xattr(struct inode *inode, const char *name);

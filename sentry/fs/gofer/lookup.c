@@ -1,17 +1,20 @@
 #include "sentry/fs/gofer/lookup.h"
 
 #include "base/alloc.h"
+#include "sentry/fs/gofer/attributes.h"
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/freshness.h"
 #include "sentry/fs/gofer/roster.h"
 #include "sentry/fs/gofer/watch.h"
+#include "sentry/identity/creds.h"
+#include "sentry/task/task.h"
 
 /* The names that one request asks for. */
 struct plan {
 	struct buf steps; /* as the request has them */
 	uint32_t count;
 	struct gofer_handle *guesses[GOFER_WALK_MAX];
-	bool open_last;
+	uint8_t flags; /* GOFER_WALK_* */
 };
 
 static void plan_release(struct plan *plan)
@@ -54,6 +57,22 @@ static bool opens_for_reading(int flags)
 	return flags >= 0 && !(flags & (O_ACCMODE | O_PATH | O_DIRECTORY));
 }
 
+static bool opens_without_privilege(const struct lookup *lookup)
+{
+	return opens_for_reading(lookup->open_flags) && !creds_capable(lookup->task->creds, CAP_DAC_OVERRIDE);
+}
+
+bool gofer_may_skip_lookup(struct dentry *dentry, const struct lookup *lookup)
+{
+	const struct gofer_node *node = node_of(dentry->inode);
+	/* One walk then does the work of two requests: for the file's list, and for its descriptor. */
+	if (node && !*lookup->rest && inode_type(&node->inode) == S_IFREG && !node->reader &&
+	    opens_without_privilege(lookup) && node->inode.attributes.uid != lookup->task->creds->uid.fs &&
+	    node->xattrs == XATTRS_UNKNOWN)
+		return false;
+	return gofer_is_fresh(dentry, lookup);
+}
+
 static void plan_walk(struct plan *plan, const struct lookup *lookup)
 {
 	const char *rest = lookup->rest;
@@ -64,7 +83,8 @@ static void plan_walk(struct plan *plan, const struct lookup *lookup)
 	       next_name(&rest, name))
 		cached = plan_add(plan, cached, name);
 	bool has_reader = cached && node_of(cached->inode)->reader;
-	plan->open_last = !*rest && !has_reader && opens_for_reading(lookup->open_flags);
+	if (!*rest && !has_reader && opens_for_reading(lookup->open_flags))
+		plan->flags = GOFER_WALK_OPEN | (opens_without_privilege(lookup) ? GOFER_WALK_KEYS : 0);
 }
 
 /*
@@ -96,6 +116,11 @@ static int read_step(struct node_call *call, struct gofer_node *parent, const ch
 	if (id && S_ISREG(attributes.mode) && !node->reader)
 		ignore_result(node_call_take_file(call, &node->reader)); /* an open asks again without it */
 	node_adopt_handle(node, id);
+	if (S_ISREG(attributes.mode) && buf_left(reply)) {
+		buf_get_u8(reply);
+		size_t size = buf_left(reply);
+		node_note_xattrs(node, buf_reading(buf_get_view(reply, size), size), call->asked_at);
+	}
 	*out = node;
 	return 0;
 }
@@ -140,7 +165,7 @@ static int request_walk(struct inode *directory, const struct lookup *lookup, st
 	uint8_t steps[2048];
 	__attribute__((cleanup(plan_release))) struct plan plan = {.steps = buf_over(steps, sizeof(steps))};
 	plan_walk(&plan, lookup);
-	buf_put_u8(&call.wire.request, plan.open_last);
+	buf_put_u8(&call.wire.request, plan.flags);
 	buf_put_u32(&call.wire.request, plan.count);
 	buf_put(&call.wire.request, plan.steps.data, plan.steps.size);
 

@@ -3,4 +3,5 @@
 
 #include "sentry/fs/gofer/node.h"
 
+bool gofer_may_skip_lookup(struct dentry *dentry, const struct lookup *lookup); /* is_fresh */
 int gofer_lookup(struct inode *inode, const struct lookup *lookup, struct inode **out);

@@ -5,6 +5,7 @@
 #include "sentry/fs/gofer/freshness.h"
 #include "sentry/fs/gofer/socket.h"
 #include "sentry/fs/gofer/watch.h"
+#include "sentry/vfs/acl_format.h"
 
 /* `added` is how many more it has now. */
 static void note_names_changed(struct gofer_node *directory, int added)
@@ -31,6 +32,8 @@ static int read_created(struct node_call *call, const struct new_node *request, 
 	if (S_ISREG(request->mode) && !node->created && call->wire.received_fd >= 0)
 		ignore_result(node_call_take_file(call, &node->created)); /* an open asks again without it */
 	node_adopt_handle(node, id);
+	if (acl_is_empty(request->default_acl))
+		node->without_acl_at = call->asked_at;
 	if (S_ISDIR(request->mode)) {
 		node->names = DIRECTORY_DOTS;
 		watch_expect_requests(node);

@@ -51,10 +51,11 @@ struct gofer_node {
 	bool misplaced;      /* it was not where it was last seen, so its names must be looked up again */
 	bool touched;        /* through a descriptor, since the attributes were read */
 	int writable_mappings;
-	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_SOME } xattrs;
-	int64_t asked_at;   /* for its attributes */
-	int64_t checked_at; /* when they came or were confirmed, or 0 if they are out of date */
-	int64_t changed_at; /* when the sandbox last changed it: replies to earlier requests are stale */
+	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_NO_ACL, XATTRS_WITH_ACL } xattrs;
+	int64_t without_acl_at; /* when it was last seen to have no access control list, or 0 */
+	int64_t asked_at;       /* for its attributes */
+	int64_t checked_at;     /* when they came or were confirmed, or 0 if they are out of date */
+	int64_t changed_at;     /* when the sandbox last changed it: replies to earlier requests are stale */
 
 	struct gofer_node *parent; /* with `name`; both may be NULL */
 	char *name;

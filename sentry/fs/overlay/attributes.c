@@ -5,6 +5,7 @@
 #include "sentry/fs/tmp/file.h"
 #include "sentry/fs/tmp/xattr.h"
 #include "sentry/time/clock.h"
+#include "sentry/vfs/acl_format.h"
 #include "sentry/vfs/attributes.h"
 
 int overlay_refresh(struct inode *inode)
@@ -63,8 +64,24 @@ int overlay_get_xattr(struct inode *inode, const char *name, struct buf *value)
 	if (!node->has_lower_xattrs)
 		return tmp_get_xattr(inode, name, value);
 	struct inode *lower = node->lower->inode;
+	size_t start = value->size;
 	int result = overlay_lower_result(node, lower->ops->get_xattr(lower, name, value));
+	if (!overlay_node_is_loose(node) && !strcmp(name, XATTR_ACCESS_ACL))
+		acl_show_mode(value, start, inode->attributes.mode);
 	return result == -ENOENT ? -ENODATA : result;
+}
+
+int overlay_get_acl(struct inode *inode, const char *name, struct buf *list)
+{
+	const struct overlay_node *node = overlay_node_of(inode);
+	if (node->has_lower_xattrs) {
+		auto_inode struct inode *lower = inode_get(node->lower->inode);
+		int result = lower->ops->get_acl(lower, name, list);
+		if (node->has_lower_xattrs)
+			return result;
+		buf_reset(list); /* the layer got lists of its own during the wait */
+	}
+	return tmp_get_xattr(inode, name, list);
 }
 
 int overlay_list_xattrs(struct inode *inode, struct buf *names)
@@ -79,7 +96,11 @@ int overlay_list_xattrs(struct inode *inode, struct buf *names)
 
 int overlay_set_xattr(struct inode *inode, const char *name, const void *value, size_t size, int flags)
 {
-	return overlay_copy_xattrs(overlay_node_of(inode)) ?: tmp_set_xattr(inode, name, value, size, flags);
+	struct overlay_node *node = overlay_node_of(inode);
+	int result = overlay_copy_xattrs(node) ?: tmp_set_xattr(inode, name, value, size, flags);
+	if (result == 0 && !strcmp(name, XATTR_ACCESS_ACL))
+		node->placed_at = clock_realtime(); /* as for chmod */
+	return result;
 }
 
 int overlay_remove_xattr(struct inode *inode, const char *name)

@@ -120,7 +120,7 @@ int overlay_copy_xattrs(struct overlay_node *node)
 		size_t size = buf_get_u32(&pairs);
 		result = tmp_set_xattr(&node->upper.inode, name, buf_get_view(&pairs, size), size, 0);
 		if (result == -EOPNOTSUPP)
-			result = 0; /* an access control list */
+			result = 0; /* a kind that only the host knows, such as a list of NFS */
 	}
 	if (result < 0)
 		tmp_xattrs_clear(&node->upper);

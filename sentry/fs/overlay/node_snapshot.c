@@ -6,7 +6,9 @@
 #include "sentry/fs/overlay/lower_snapshot.h"
 #include "sentry/fs/tmp/directory.h"
 #include "sentry/fs/tmp/tree_snapshot.h"
+#include "sentry/fs/tmp/xattr.h"
 #include "sentry/system/budget.h"
+#include "sentry/vfs/acl.h"
 #include "sentry/vfs/filesystem_snapshot.h"
 #include "sentry/vfs/image_rights.h"
 #include "sentry/vfs/inode_snapshot.h"
@@ -95,6 +97,21 @@ static bool load_anchored(struct loader *loader, struct tmp_node *upper, const s
 	return true;
 }
 
+/* Like its mode, the lists of another's file follow the lower one. Can wait. */
+static void follow_lower_acls(struct loader *loader, struct tmp_node *upper)
+{
+	static const char *const names[] = {XATTR_ACCESS_ACL, XATTR_DEFAULT_ACL};
+	const struct overlay_node *node = overlay_node_of(&upper->inode);
+	struct inode *lower = node->lower->inode;
+	if (node->lower->deleted || image_may_own(loader, lower->attributes.uid))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		auto_buf struct buf list = {0};
+		int error = node->has_lower_xattrs ? 0 : acl_fetch(lower, names[i], &list);
+		load_try(loader, error ?: tmp_set_xattr(&upper->inode, names[i], list.data, list.size, 0));
+	}
+}
+
 static void save_whiteouts(struct saver *saver, struct tmp_node *directory)
 {
 	const struct hash *whiteouts = &overlay_node_of(&directory->inode)->whiteouts;
@@ -141,6 +158,7 @@ const struct tmp_extension overlay_extension = {
 	.numbers_from = FIRST_UPPER_NUMBER,
 	.save_node = save_anchored,
 	.load_node = load_anchored,
+	.finish_node = follow_lower_acls,
 	.save_directory = save_whiteouts,
 	.load_directory = load_whiteouts,
 	.keep_name = overlay_adopt,

@@ -26,6 +26,7 @@ const struct inode_ops overlay_inode_ops = {
 	.set_xattr = overlay_set_xattr,
 	.list_xattrs = overlay_list_xattrs,
 	.remove_xattr = overlay_remove_xattr,
+	.get_acl = overlay_get_acl,
 	.release = overlay_node_release,
 };
 

@@ -58,6 +58,7 @@ const struct inode_ops tmp_inode_ops = {
 	.set_xattr = tmp_set_xattr,
 	.list_xattrs = tmp_list_xattrs,
 	.remove_xattr = tmp_remove_xattr,
+	.get_acl = tmp_get_xattr,
 	.release = tmp_release,
 };
 
@@ -97,6 +98,9 @@ int tmp_node_create(struct tmp_fs *fs, const struct new_node *request, struct in
 		attributes->size = (int64_t)strlen(link_text);
 		node->link_text = take(link_text);
 	}
-	*out = &node->inode;
-	return 0;
+	auto_inode struct inode *made = &node->inode;
+	int result = tmp_inherit_acl(made, request->default_acl);
+	if (result == 0)
+		*out = take(made);
+	return result;
 }

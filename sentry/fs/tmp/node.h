@@ -8,6 +8,7 @@ enum {
 	TMP_PAGE = 4096,
 	TMP_HEAP_MAX = 256 * 1024,     /* a larger file moves to a memfd */
 	TMP_XATTR_BYTES_MAX = 1 << 20, /* of one file */
+	TMP_ACL_BYTES_MAX = 4096,      /* each step of a walk may read a whole list */
 };
 
 struct tmp_fs {

@@ -70,6 +70,8 @@ bool tmp_fill_node(struct loader *loader, struct tmp_node *node, const struct no
 	bool has_lower = extension && extension->load_node(loader, node, &head->attributes);
 	struct timespec changed = inode->attributes.changed;
 	load_xattrs(loader, inode, &tmp_inode_ops, "");
+	if (has_lower)
+		extension->finish_node(loader, node);
 	inode->attributes.changed = changed;
 	if (has_lower || inode_type(inode) == S_IFREG)
 		inode->attributes.size = head->attributes.size;

@@ -16,6 +16,9 @@ struct tmp_extension {
 	void (*save_node)(struct saver *saver, struct tmp_node *node);
 	bool (*load_node)(struct loader *loader, struct tmp_node *node, const struct attributes *saved);
 
+	/* For a node that does, once its extended attributes are loaded. */
+	void (*finish_node)(struct loader *loader, struct tmp_node *node);
+
 	/* Fields after a directory's entries. `place` is its dentry if boot made it, and otherwise NULL. */
 	void (*save_directory)(struct saver *saver, struct tmp_node *directory);
 	void (*load_directory)(struct loader *loader, struct tmp_node *directory, struct dentry *place);

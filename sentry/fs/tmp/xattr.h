@@ -8,4 +8,7 @@ int tmp_set_xattr(struct inode *inode, const char *name, const void *value, size
 int tmp_list_xattrs(struct inode *inode, struct buf *names);
 int tmp_remove_xattr(struct inode *inode, const char *name);
 
+/* Gives a new node the lists that follow from its directory's default one. */
+must_check int tmp_inherit_acl(struct inode *inode, struct buf default_acl);
+
 void tmp_xattrs_clear(struct tmp_node *node);
