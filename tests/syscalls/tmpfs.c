@@ -178,8 +178,8 @@ static long fill_with_pages(int fd, const char *boot)
 {
 	static const char page[TEST_PAGE];
 	long count = 0;
-	while (count < 1000 && write(fd, page, sizeof(page)) == sizeof(page))
-		count++;
+	for (long written; count < 1000 && (written = write(fd, page, sizeof(page))) >= 0; count++)
+		CHECK_EQ(written, sizeof(page));
 	if (strcmp(boot_id(), boot) != 0)
 		skip("it was restored meanwhile, without the pages that were only allocated");
 	return count;
