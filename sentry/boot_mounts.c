@@ -77,14 +77,14 @@ static int find_original(struct task *task, const struct path *target, uint32_t 
 	return mount_detach(mount, true);
 }
 
-/* As under runc, a tmpfs takes the mode of the directory that it covers, unless an option follows. */
-static int mount_tmpfs(struct task *task, const struct path *target, struct mount_request request,
-                       uint32_t index, struct buf *unsealed)
+/* It gets `mode`, unless an option follows. */
+static int mount_tmpfs(struct task *task, const struct path *target, uint32_t mode,
+                       struct mount_request request, uint32_t index, struct buf *unsealed)
 {
 	bool read_only = request.flags & MOUNT_READ_ONLY;
 	request.flags &= ~(unsigned)MOUNT_READ_ONLY;
-	auto_free char *options = alloc_printf("mode=%o%s%s", path_inode(target)->attributes.mode & ALLPERMS,
-	                                       *request.options ? "," : "", request.options);
+	auto_free char *options =
+		alloc_printf("mode=%o%s%s", mode & ALLPERMS, *request.options ? "," : "", request.options);
 	auto_path struct path original = {0};
 	int error = request.copies_up ? find_original(task, target, index, &original) : 0;
 	error = error ?: options ? attach_new(task, target, &request, options) : -ENOMEM;
@@ -101,10 +101,14 @@ static int mount_filesystem(struct task *task, const struct mount_request *reque
                             struct buf *unsealed)
 {
 	auto_path struct path target = {0};
-	int error = boot_place_make(task, request->destination, S_IFDIR | 01777, &target);
+	/* As under runc, a tmpfs takes the mode of the directory that it covers, if that was there. */
+	int error = boot_place_find(task, request->destination, &target);
+	uint32_t mode = error ? S_IFDIR | 01777 : path_inode(&target)->attributes.mode;
+	if (error == -ENOENT)
+		error = boot_place_make(task, request->destination, mode, &target);
 	if (error)
 		return error;
-	return is_tmpfs(request) ? mount_tmpfs(task, &target, *request, index, unsealed)
+	return is_tmpfs(request) ? mount_tmpfs(task, &target, mode, *request, index, unsealed)
 	                         : attach_new(task, &target, request, request->options);
 }
 

@@ -76,3 +76,31 @@ def test_a_list_on_tmpfs_has_a_limit(glacis: Runtime, make_bundle: Callable[...,
     with conversation(glacis, make_bundle(), f"acl = {acl_for(USER, 4, 0o755)!r}") as ask:
         store = f"os.setxattr('/tmp', '{ACCESS}', acl[:12] + acl[12:20] * %d + acl[20:])"
         assert [ask(store % named) for named in (507, 508)] == ["None", "ENOSPC"]
+
+
+def test_a_default_list_that_an_outsider_gives_the_working_folder_takes_effect(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    with conversation(glacis, bundle) as ask:
+        mode_of_new_file = "oct(os.fstat(os.open(os.urandom(8).hex(), os.O_CREAT | os.O_RDWR, 0o666)).st_mode)"
+        assert ask(mode_of_new_file) == "0o100644"
+        set_acl(bundle.volume, DEFAULT, acl_for(USER, 7, 0o770))
+        wait_until(lambda: ask(mode_of_new_file) == "0o100660")
+
+
+def test_a_file_that_was_copied_up_keeps_its_list(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    work = give_own_root(bundle, populate)
+    with conversation(glacis.with_options("--overlay"), bundle, AS_USER) as ask:
+        assert ask("open('/work/denied', 'a').write('!')") == "1"
+        os.removexattr(work / "denied", ACCESS)
+        assert ask("as_user(read, '/work/denied')") == "EACCES"
+
+
+def test_a_default_list_on_the_root_does_not_close_a_new_tmpfs(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle("stat", "-c", "%a", "/tmp")
+    bundle.config["mounts"] = []
+    bundle.mount("/tmp", "tmpfs", "tmpfs")
+    set_acl(give_own_root(bundle, populate).parent, DEFAULT, acl_for(USER, 7, 0o755))
+    assert glacis.with_options("--overlay").run(bundle).stdout == "1777\n"

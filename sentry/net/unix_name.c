@@ -148,13 +148,8 @@ void unix_unbind(struct socket *socket)
 
 int unix_look_up(struct task *task, const struct socket_address *address, struct path *out)
 {
-	auto_path struct path path = {0};
-	int error = vfs_lookup(task, AT_FDCWD, path_text(address), LOOKUP_FOLLOW, &path);
-	if (!error)
-		error = inode_permit(path_inode(&path), task->creds, W_OK);
-	if (!error)
-		*out = path_take(&path);
-	return error;
+	return vfs_lookup_permitted(task, (struct path_at){AT_FDCWD, path_text(address)}, LOOKUP_FOLLOW, W_OK,
+	                            out);
 }
 
 int unix_find(struct task *task, const struct socket_address *address, int type, struct socket **out)

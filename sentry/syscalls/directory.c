@@ -60,11 +60,21 @@ long sys_getcwd(struct task *task, struct uaddr buffer, size_t size)
 	return guest_write(task, buffer, storage, text.size) ? -EFAULT : (long)text.size;
 }
 
+static int enter(struct task *task, struct uaddr text,
+                 int (*set)(struct fs_context *fs, const struct creds *creds, const struct path *path))
+{
+	int error, attempts = 0;
+	do {
+		auto_path struct path path = {0};
+		error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path)
+		                ?: set(task->fs, task->creds, &path);
+	} while (lookup_should_retry(&error, &attempts));
+	return error;
+}
+
 long sys_chdir(struct task *task, struct uaddr text)
 {
-	auto_path struct path path = {0};
-	int error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path);
-	return error ? error : fs_context_set_cwd(task->fs, task->creds, &path);
+	return enter(task, text, fs_context_set_cwd);
 }
 
 long sys_fchdir(struct task *task, int fd)
@@ -75,9 +85,7 @@ long sys_fchdir(struct task *task, int fd)
 
 long sys_chroot(struct task *task, struct uaddr text)
 {
-	auto_path struct path path = {0};
-	int error = path_argument_lookup(task, AT_FDCWD, text, LOOKUP_FOLLOW, &path);
-	return error ? error : fs_context_set_root(task->fs, task->creds, &path);
+	return enter(task, text, fs_context_set_root);
 }
 
 long sys_umask(struct task *task, unsigned mask)

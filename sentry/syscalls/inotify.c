@@ -38,9 +38,7 @@ long sys_inotify_add_watch(struct task *task, int fd, struct uaddr text, unsigne
 	unsigned flags =
 		(mask & IN_DONT_FOLLOW ? 0 : LOOKUP_FOLLOW) | (mask & IN_ONLYDIR ? LOOKUP_DIRECTORY : 0);
 	auto_path struct path path = {0};
-	int error = path_argument_lookup(task, AT_FDCWD, text, flags, &path);
-	if (!error)
-		error = inode_permit(path_inode(&path), task->creds, R_OK);
+	int error = path_argument_permitted(task, AT_FDCWD, text, flags, R_OK, &path);
 	return error ? error : inotify_watch(file, path_inode(&path), mask);
 }
 

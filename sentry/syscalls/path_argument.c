@@ -22,6 +22,14 @@ int path_argument_lookup(struct task *task, int dirfd, struct uaddr address, uns
 	return vfs_lookup(task, dirfd, text, flags, out);
 }
 
+int path_argument_permitted(struct task *task, int dirfd, struct uaddr address, unsigned flags, int access,
+                            struct path *out)
+{
+	PATH_BUFFER(text);
+	return path_argument_read(task, address, text)
+	               ?: vfs_lookup_permitted(task, (struct path_at){dirfd, text}, flags, access, out);
+}
+
 int path_argument_lookup_at(struct task *task, int dirfd, struct uaddr address, int at_flags,
                             struct path *out)
 {

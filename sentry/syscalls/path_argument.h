@@ -9,7 +9,11 @@ must_check int path_argument_read(struct task *task, struct uaddr address, char 
 must_check int path_argument_lookup(struct task *task, int dirfd, struct uaddr address, unsigned flags,
                                     struct path *out);
 
-/* The same for a call whose only flags are AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. Can wait. */
+/* The same with vfs_lookup_permitted. Can wait. */
+must_check int path_argument_permitted(struct task *task, int dirfd, struct uaddr address, unsigned flags,
+                                       int access, struct path *out);
+
+/* path_argument_lookup for a call whose only flags are AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH. Can wait. */
 must_check int path_argument_lookup_at(struct task *task, int dirfd, struct uaddr address, int at_flags,
                                        struct path *out);
 

@@ -145,14 +145,11 @@ long sys_name_to_handle_at(struct task *task, int dirfd, struct uaddr text, stru
 	             : write_handle(task, &path, address, mount_id, flags & ABI_AT_HANDLE_UNIQUE_MOUNT);
 }
 
-static int check_access(const struct path *path, const struct creds *creds, int access)
+static int check_mount(const struct path *path, int access)
 {
 	uint32_t type = inode_type(path_inode(path));
 	if ((access & X_OK) && type == S_IFREG && path_has_flag(path, MOUNT_NO_EXEC))
 		return -EACCES;
-	int error = inode_permit(path_inode(path), creds, access);
-	if (error)
-		return error;
 	bool stored = type == S_IFREG || type == S_IFDIR || type == S_IFLNK;
 	return (access & W_OK) && stored && path_has_flag(path, MOUNT_READ_ONLY) ? -EROFS : 0;
 }
@@ -161,14 +158,10 @@ long sys_faccessat2(struct task *task, int dirfd, struct uaddr text, int access,
 {
 	if ((access & ~(R_OK | W_OK | X_OK)) || (flags & ~(AT_EACCESS | AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH)))
 		return -EINVAL;
-	bool real = !(flags & AT_EACCESS);
+	unsigned lookup_flags = lookup_flags_from_at(flags) | (flags & AT_EACCESS ? 0 : LOOKUP_REAL_IDS);
 	auto_path struct path path = {0};
-	int error = path_argument_lookup(task, dirfd, text,
-	                                 lookup_flags_from_at(flags) | (real ? LOOKUP_REAL_IDS : 0), &path);
-	if (error)
-		return error;
-	auto_creds struct creds *creds = real ? creds_for_access(task->creds) : creds_get(task->creds);
-	return creds ? check_access(&path, creds, access) : -ENOMEM;
+	return path_argument_permitted(task, dirfd, text, lookup_flags, access, &path)
+	               ?: check_mount(&path, access);
 }
 
 long sys_faccessat(struct task *task, int dirfd, struct uaddr text, int access)

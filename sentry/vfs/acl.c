@@ -7,9 +7,11 @@ int acl_fetch(struct inode *inode, const char *name, struct buf *list)
 {
 	*list = buf_growing(XATTR_VALUE_MAX);
 	int error = inode->ops->get_acl ? inode->ops->get_acl(inode, name, list) : 0;
-	/* A file that has left its place on the host cannot be asked, nor opened or searched. */
-	if (error == -ENODATA || error == -EOPNOTSUPP || error == -ESTALE || error == -ENOENT)
+	if (error == -ENODATA || error == -EOPNOTSUPP)
 		return 0;
+	/* One that cannot be asked and has no name can never be opened. Any other may only be on the move. */
+	if (error == -ESTALE || error == -ENOENT)
+		return inode->attributes.links ? -ESTALE : 0;
 	return error ?: list->error;
 }
 
@@ -27,6 +29,7 @@ int acl_set(struct task *task, const struct path *path, const char *name, struct
 	bool sets_mode = !is_default && !acl_is_empty(list);
 	int error = acl_validate(list) ?: sets_mode ? vfs_drop_foreign_set_gid(task, path) : 0;
 	error = error ?: inode->ops->set_xattr(inode, name, list.data, list.size, 0);
+	inode->set_id_losses += sets_mode;
 	if (!error && sets_mode)
 		inode->attributes.mode = (inode->attributes.mode & ~(uint32_t)ACCESSPERMS) | acl_mode(list);
 	return error;

@@ -212,8 +212,8 @@ void inode_touch_accessed(struct inode *inode); /* by the rule of relatime */
 must_check int inode_refresh(struct inode *inode);
 
 /*
- * May `creds` have `access`, made of R_OK, W_OK and X_OK? 0 or an errno. Can wait, and goes by the attributes
- * as they are afterwards.
+ * May `creds` have `access`, made of R_OK, W_OK and X_OK? 0 or an errno, which may be -ESTALE. Can wait, and
+ * goes by the attributes as they are afterwards.
  */
 must_check int inode_permit(struct inode *inode, const struct creds *creds, int access);
 

@@ -38,6 +38,10 @@ struct path_at {
 /* `out` receives references. Can wait. */
 must_check int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out);
 
+/* The same, and then inode_permit with the ids that searched. Can wait. */
+must_check int vfs_lookup_permitted(struct task *task, struct path_at at, unsigned flags, int access,
+                                    struct path *out);
+
 /*
  * A filesystem gives -ESTALE when a cached name turns out to have been replaced from outside, and then no
  * longer calls it fresh. This tells whether to walk the path again. The last -ESTALE becomes -ENOENT.

@@ -56,12 +56,14 @@ int vfs_make_symlink(struct task *task, struct path_at at, const char *target)
 }
 
 /* fs.protected_hardlinks: to link another user's file, it must be an ordinary one that is open to us. */
-static bool is_protected_from_links(struct task *task, struct inode *inode)
+static int check_link_source(struct task *task, struct inode *inode)
 {
 	if (!task->container->sysctls->protected_hardlinks || inode_is_owned_by(inode, task->creds))
-		return false;
-	return inode_type(inode) != S_IFREG || mode_set_id_bits(inode->attributes.mode) ||
-	       inode_permit(inode, task->creds, R_OK | W_OK);
+		return 0;
+	if (inode_type(inode) != S_IFREG || mode_set_id_bits(inode->attributes.mode))
+		return -EPERM;
+	int error = inode_permit(inode, task->creds, R_OK | W_OK);
+	return error == -EACCES ? -EPERM : error;
 }
 
 static int may_link(const struct walk *walk, const struct path *existing)
@@ -73,9 +75,7 @@ static int may_link(const struct walk *walk, const struct path *existing)
 		return -EROFS;
 	if (existing->mount != walk->at.mount)
 		return -EXDEV;
-	if (is_protected_from_links(walk->lookup.task, inode))
-		return -EPERM;
-	int error = directory_may_add(walk);
+	int error = check_link_source(walk->lookup.task, inode) ?: directory_may_add(walk);
 	if (error)
 		return error;
 	if (!walk_inode(walk)->ops->link || inode_is_directory(inode))

@@ -332,24 +332,31 @@ bool lookup_should_retry(int *error, int *attempts)
 	return ++*attempts < ATTEMPTS_MAX;
 }
 
-static int lookup_once(struct task *task, struct path_at at, unsigned flags, struct path *out)
+static int lookup_once(struct task *task, struct path_at at, unsigned flags, int access, struct path *out)
 {
 	auto_walk struct walk walk = {0};
 	int error = walk_begin(&walk, task, at, flags);
 	if (!error)
 		error = walk_finish(&walk);
+	if (!error && access)
+		error = inode_permit(walk_inode(&walk), walk.creds, access);
 	if (!error)
 		*out = path_take(&walk.at);
 	return error;
 }
 
-int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out)
+int vfs_lookup_permitted(struct task *task, struct path_at at, unsigned flags, int access, struct path *out)
 {
 	int error, attempts = 0;
 	do
-		error = lookup_once(task, (struct path_at){dirfd, text}, flags, out);
+		error = lookup_once(task, at, flags, access, out);
 	while (lookup_should_retry(&error, &attempts));
 	return error;
+}
+
+int vfs_lookup(struct task *task, int dirfd, const char *text, unsigned flags, struct path *out)
+{
+	return vfs_lookup_permitted(task, (struct path_at){dirfd, text}, flags, F_OK, out);
 }
 
 unsigned lookup_flags_from_at(int at_flags)

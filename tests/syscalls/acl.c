@@ -246,3 +246,20 @@ FILE_TEST(malformed_lists_are_refused)
 	OK(setxattr("file", DEFAULT, "", 0, 0));
 	CHECK_EQ(mode_of("file"), 0644);
 }
+
+FILE_TEST(a_rename_does_not_hide_the_list)
+{
+	require_lists();
+	write_file("file", "");
+	OK(put_list("file", ACCESS, LIST(OWNER(6), USER(TEST_UID, 0), OWN_GROUP(6), MASK(6), OTHERS(6))));
+	OK(rename("file", "moving"));
+	SPAWN(for (;;) {
+		OK(rename("moving", "moved"));
+		OK(rename("moved", "moving"));
+	});
+	become_user(TEST_UID, TEST_GID);
+	for (int i = 0; i < 2000; i++) {
+		CHECK_EQ(i % 2 ? open("moving", O_WRONLY) : access("moving", W_OK), -1);
+		CHECK(errno == EACCES || errno == ENOENT);
+	}
+}

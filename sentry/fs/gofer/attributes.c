@@ -186,6 +186,9 @@ static bool is_without_acl(const struct gofer_node *node)
 int gofer_get_acl(struct inode *inode, const char *name, struct buf *list)
 {
 	struct gofer_node *node = node_of(inode);
+	/* No lookup vouches for a working directory or a mount's root. */
+	if (inode_is_directory(inode) && !freshness_is_recent(node_fs(node), node->asked_at, sched_now()))
+		ignore_result(gofer_refresh(inode)); /* what is known must then do */
 	if (node->xattrs == XATTRS_UNKNOWN && !is_without_acl(node))
 		ignore_result(survey_xattrs(node, NULL)); /* the request below then tells */
 	return is_without_acl(node) ? -ENODATA : fetch_bytes(node, GOFER_GET_XATTR, name, list);

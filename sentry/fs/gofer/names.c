@@ -32,8 +32,7 @@ static int read_created(struct node_call *call, const struct new_node *request, 
 	if (S_ISREG(request->mode) && !node->created && call->wire.received_fd >= 0)
 		ignore_result(node_call_take_file(call, &node->created)); /* an open asks again without it */
 	node_adopt_handle(node, id);
-	if (acl_is_empty(request->default_acl))
-		node->without_acl_at = call->asked_at;
+	node->without_acl_at = acl_is_empty(request->default_acl) ? call->asked_at : 0;
 	if (S_ISDIR(request->mode)) {
 		node->names = DIRECTORY_DOTS;
 		watch_expect_requests(node);

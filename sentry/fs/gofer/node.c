@@ -26,6 +26,11 @@ void node_update(struct gofer_node *node, const struct gofer_attributes *attribu
 		alloc_free(take(node->link_text));
 		roster_put(take(node->roster));
 	}
+	/* The host's times may be too coarse to show the list that came with a new mode. */
+	if ((known->mode ^ attributes->mode) & ALLPERMS) {
+		node->xattrs = XATTRS_UNKNOWN;
+		node->without_acl_at = 0;
+	}
 	known->mode = inode_type(&node->inode) | (attributes->mode & ALLPERMS);
 	known->uid = attributes->uid;
 	known->gid = attributes->gid;

@@ -33,7 +33,8 @@ static int copy_up_for(struct overlay_node *node, const struct attribute_change 
 		return overlay_copy_data(node, NULL, change->size);
 	bool drops = inode_type(&node->upper.inode) == S_IFREG &&
 	             (change->fields & CHANGES_THAT_DROP_CAPABILITIES);
-	return (drops ? overlay_copy_capabilities(node) : 0) ?: overlay_node_prepare_change(node);
+	bool needs_grants = drops || (change->fields & CHANGE_MODE);
+	return (needs_grants ? overlay_copy_grants(node) : 0) ?: overlay_node_prepare_change(node);
 }
 
 int overlay_change(struct inode *inode, const struct attribute_change *change)
@@ -77,8 +78,9 @@ int overlay_get_acl(struct inode *inode, const char *name, struct buf *list)
 	if (node->has_lower_xattrs) {
 		auto_inode struct inode *lower = inode_get(node->lower->inode);
 		int result = lower->ops->get_acl(lower, name, list);
+		bool is_gone = overlay_lower_result(node, result) == -ENOENT && !overlay_node_is_loose(node);
 		if (node->has_lower_xattrs)
-			return result;
+			return is_gone ? -ENODATA : result;
 		buf_reset(list); /* the layer got lists of its own during the wait */
 	}
 	return tmp_get_xattr(inode, name, list);

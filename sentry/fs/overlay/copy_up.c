@@ -6,6 +6,7 @@
 #include "sentry/fs/tmp/data.h"
 #include "sentry/fs/tmp/xattr.h"
 #include "sentry/mm/mm.h"
+#include "sentry/vfs/acl_format.h"
 #include "sentry/vfs/attributes.h"
 
 enum { CHUNK_SIZE = 256 << 10, SECTOR_SIZE = 512 };
@@ -67,7 +68,7 @@ int overlay_copy_data(struct overlay_node *node, struct file *lower, int64_t siz
 {
 	if (node->data == DATA_UPPER)
 		return 0;
-	int result = overlay_copy_capabilities(node);
+	int result = overlay_copy_grants(node);
 	if (result < 0)
 		return result;
 	auto_unlock struct mutex *held = mutex_lock(&node->upper.data.lock);
@@ -128,13 +129,19 @@ int overlay_copy_xattrs(struct overlay_node *node)
 	return result;
 }
 
-int overlay_copy_capabilities(struct overlay_node *node)
+static int copy_xattrs_if_it_has(struct overlay_node *node, const char *name)
 {
 	if (!node->has_lower_xattrs)
 		return 0;
 	auto_buf struct buf value = buf_growing(XATTR_VALUE_MAX + 1);
 	struct inode *lower = node->lower->inode;
-	int result = overlay_lower_result(node, lower->ops->get_xattr(lower, XATTR_CAPABILITIES, &value));
+	int result = overlay_lower_result(node, lower->ops->get_xattr(lower, name, &value));
 	bool has_none = result == -ENODATA || result == -EOPNOTSUPP || result == -ENOENT;
 	return has_none ? 0 : result ?: overlay_copy_xattrs(node);
+}
+
+int overlay_copy_grants(struct overlay_node *node)
+{
+	return copy_xattrs_if_it_has(node, XATTR_CAPABILITIES)
+	               ?: copy_xattrs_if_it_has(node, XATTR_ACCESS_ACL);
 }

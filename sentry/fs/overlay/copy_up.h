@@ -12,5 +12,8 @@ must_check int overlay_copy_data(struct overlay_node *node, struct file *lower, 
 /* Anchors a node and gives it its own extended attributes. */
 must_check int overlay_copy_xattrs(struct overlay_node *node);
 
-/* The same, if the file has capabilities, so that the change which follows can drop them. */
-must_check int overlay_copy_capabilities(struct overlay_node *node);
+/*
+ * The same, if the file has capabilities, which the change that follows may drop, or an access control list,
+ * which must stay with its mode.
+ */
+must_check int overlay_copy_grants(struct overlay_node *node);
