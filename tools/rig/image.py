@@ -59,6 +59,7 @@ BASE = Image("base", "GLACIS_TEST_IMAGE", (
     "netbase", "nodejs", "procps", "python3", "python3-numpy", "python3-venv", "sqlite3", "strace", "tzdata"))
 
 EXTENDED = Image("extended", "GLACIS_EXTENDED_IMAGE", (
-    *BASE.packages, "curl", "default-jdk-headless", "gdb", "golang-go", "less", "lsof", "musl-tools",
-    "nginx-light", "node-typescript", "npm", "postgresql", "python3-pandas", "python3-pip", "python3-pytest",
-    "python3-wheel", "redis-server", "sudo", "tmux", "vim-tiny"), conda_packages=("nodejs=22", "uv"))
+    *BASE.packages, "acl", "chromium", "curl", "default-jdk-headless", "gdb", "golang-go", "less", "lsof",
+    "musl-tools", "nginx-light", "node-typescript", "npm", "openssh-server", "postgresql", "python3-pandas",
+    "python3-pip", "python3-psutil", "python3-pytest", "python3-wheel", "redis-server", "rsync", "sudo", "tmux",
+    "valgrind", "vim-tiny"), conda_packages=("nodejs=22", "uv"))
