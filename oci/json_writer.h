@@ -20,6 +20,8 @@ void json_open_object(struct json_writer *writer, const char *key);
 void json_close_object(struct json_writer *writer);
 void json_open_array(struct json_writer *writer, const char *key);
 void json_close_array(struct json_writer *writer);
+
+/* For a value that is known to be UTF-8, or that must be read back byte for byte. */
 void json_put_string(struct json_writer *writer, const char *key, const char *value);
 
 /* Any bytes, as a string in which U+FFFD stands for those that are not UTF-8. NULL is put as null. */

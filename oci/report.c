@@ -52,7 +52,7 @@ static void write_to_file(enum log_level level, const char *message)
 	auto_json_writer struct json_writer writer = json_writer_create(false);
 	json_open_object(&writer, NULL);
 	json_put_string(&writer, "level", level_names[level]);
-	json_put_string(&writer, "msg", message);
+	json_put_text(&writer, "msg", message);
 	json_put_string(&writer, "time", now);
 	json_close_object(&writer);
 	ignore_result(json_write(&writer, file));

@@ -113,3 +113,19 @@ def test_delete_takes_nothing_from_a_bundle_below_the_root(glacis: Runtime, make
     bundle.save()
     assert run(*glacis.command, "--root", bundle.folder.parent, "delete", bundle.folder.name).status == 1
     assert (bundle.folder / "config.json").exists()
+
+
+def test_delete_takes_no_file_that_only_has_a_name_like_ours(glacis: Runtime, tmp_path: Path) -> None:
+    folder = tmp_path / "debian"
+    folder.mkdir()
+    names = {"control", "keeper", "state.json.bak", "state.json..new"}
+    for name in (*names, "state.json.12.new"):
+        (folder / name).touch()
+    assert run(*glacis.command, "--root", tmp_path, "delete", folder.name).status == 1
+    assert {path.name for path in folder.iterdir()} == names
+
+
+def test_the_json_log_stays_json_whatever_a_message_holds(glacis: Runtime, tmp_path: Path) -> None:
+    script = r'''"$@" state "$(printf 'x\377')" 2>/dev/null'''
+    assert run("sh", "-c", script, "sh", *glacis.command, "--log", tmp_path / "log", "--log-format=json").status == 1
+    assert "x\ufffd" in json.loads((tmp_path / "log").read_text())["msg"]

@@ -63,9 +63,9 @@ static void put_finding(struct json_writer *writer, const char *name, const stru
 {
 	json_open_object(writer, name);
 	json_put_string(writer, "verdict", verdict_names[finding->verdict]);
-	json_put_string(writer, "finding", finding->text);
+	json_put_text(writer, "finding", finding->text);
 	if (finding->remedy)
-		json_put_string(writer, "remedy", finding->remedy);
+		json_put_text(writer, "remedy", finding->remedy);
 	json_close_object(writer);
 }
 

@@ -212,16 +212,22 @@ int state_save(const struct state *state)
 	return error ? fail(error, "cannot write %s/" STATE_FILE, state->path) : 0;
 }
 
+/* --root may name a folder that holds something else. */
+static bool is_own_file(int directory, const char *name)
+{
+	struct stat status;
+	if (!strcmp(name, CONTROL_SOCKET) || !strcmp(name, STATE_KEEPER_SOCKET))
+		return !fstatat(directory, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISSOCK(status.st_mode);
+	return !strcmp(name, STATE_FILE) || !strcmp(name, CONFIG_FILE) || file_is_draft_of(name, STATE_FILE);
+}
+
 int state_remove(const struct state *state)
 {
 	DIR *listing = opendir(state->path);
 	if (!listing)
 		return fail_host("cannot remove %s", state->path);
-	/* Only our own names, and drafts of them, in case --root names a folder that holds something else. */
 	for (const struct dirent *entry; (entry = readdir(listing));)
-		if (!strncmp(entry->d_name, STATE_FILE, strlen(STATE_FILE)) ||
-		    !strcmp(entry->d_name, CONFIG_FILE) || !strcmp(entry->d_name, CONTROL_SOCKET) ||
-		    !strcmp(entry->d_name, STATE_KEEPER_SOCKET))
+		if (is_own_file(state->directory, entry->d_name))
 			unlinkat(state->directory, entry->d_name, 0);
 	closedir(listing);
 	return rmdir(state->path) < 0 ? fail_host("cannot remove %s", state->path) : 0;
@@ -292,11 +298,11 @@ void state_describe(const struct state *state, enum status status, const struct 
 	json_put_string(writer, "id", state->id);
 	json_put_number(writer, "pid", status == STATUS_STOPPED ? 0 : state->processes[ROLE_STAND_IN].pid);
 	json_put_string(writer, "status", status_name(status));
-	json_put_string(writer, "bundle", state->bundle ?: "");
-	json_put_string(writer, "rootfs", config->root ?: "");
+	json_put_text(writer, "bundle", state->bundle ?: "");
+	json_put_text(writer, "rootfs", config->root ?: "");
 	json_put_string(writer, "created", created);
 	auto_free char *owner = state_owner(state);
-	json_put_string(writer, "owner", owner);
+	json_put_text(writer, "owner", owner);
 	if (config->annotation_count) {
 		json_open_object(writer, "annotations");
 		for (size_t i = 0; i < config->annotation_count; i++)

@@ -48,6 +48,16 @@ static char *draft_name(const char *path)
 	return need(alloc_printf("%s.%d.new", path, getpid()));
 }
 
+bool file_is_draft_of(const char *name, const char *path)
+{
+	size_t length = strlen(path);
+	if (strncmp(name, path, length) != 0 || name[length] != '.')
+		return false;
+	const char *pid = name + length + 1;
+	size_t digits = strspn(pid, "0123456789");
+	return digits && !strcmp(pid + digits, ".new");
+}
+
 int file_draft(int directory, const char *path, mode_t mode)
 {
 	auto_free char *draft = draft_name(path);

@@ -21,6 +21,9 @@ must_check int file_draft(int directory, const char *path, mode_t mode);
 must_check int file_publish(int directory, const char *path);
 void file_discard(int directory, const char *path);
 
+/* Whether file_draft, in any process, could have made `name` for `path`. */
+bool file_is_draft_of(const char *name, const char *path);
+
 /* As mkdir, which gives -EEXIST, after making the parents that are missing. */
 must_check int directory_make_with_parents(const char *path, mode_t mode);
 
