@@ -53,7 +53,7 @@ static int run_do(const struct invocation *invocation)
 	error = error
 	                ?: cli_refuse_flags(invocation, FLAG_BIT(SAVE),
 	                                    "is not for a session, which `checkpoint` saves");
-	return outcome_conclude(&outcome, error ?: session_create(invocation, &outcome));
+	return error ? outcome_conclude(&outcome, error) : session_create(invocation, &outcome);
 }
 
 const struct command command_do = {

@@ -15,29 +15,35 @@ static int claim_name(struct enclosure *enclosure, const struct invocation *invo
 	return 0;
 }
 
-int session_create(const struct invocation *invocation, struct outcome *outcome)
+static int start(struct enclosure *enclosure, struct venue *venue, const struct invocation *invocation,
+                 struct outcome *outcome)
 {
 	const char *name = cli_value(invocation, FLAG_NAME);
-	auto_enclosure struct enclosure enclosure = NO_ENCLOSURE;
-	auto_venue struct venue venue = NO_VENUE;
-	int error =
-		enclosure_describe(&enclosure, invocation, name) ?: claim_name(&enclosure, invocation, name);
-	error = error ?: keeper_start(&enclosure, invocation, &venue);
-	error = error ?: job_load_image(&venue, &enclosure.image, enclosure.terms.limits);
+	int error = enclosure_describe(enclosure, invocation, name) ?: visit_check_terms(&enclosure->terms);
+	error = error ?: claim_name(enclosure, invocation, name) ?: keeper_start(enclosure, invocation, venue);
+	error = error ?: job_load_image(venue, &enclosure->image, enclosure->terms.limits);
 	if (error)
 		return error;
-	struct process_spec process = enclosure.terms.process;
+	struct process_spec process = enclosure->terms.process;
 	process.arguments = invocation->operands;
-	outcome->exit_code = invocation->operand_count ? job_start_in_background(&venue, &process) : 0;
+	outcome->exit_code = invocation->operand_count ? job_start_in_background(venue, &process) : 0;
 	if (outcome->exit_code)
 		return 0;
-	enclosure.creation.state.status = STATUS_RUNNING;
-	error = state_save(&enclosure.creation.state);
-	if (error)
-		return error;
-	enclosure_warn(&enclosure, outcome);
-	lifecycle_keep(&enclosure.creation);
-	return 0;
+	enclosure->creation.state.status = STATUS_RUNNING;
+	error = state_save(&enclosure->creation.state);
+	if (!error)
+		enclosure_warn(enclosure, outcome);
+	return error;
+}
+
+int session_create(const struct invocation *invocation, struct outcome *outcome)
+{
+	auto_enclosure struct enclosure enclosure = NO_ENCLOSURE;
+	auto_venue struct venue venue = NO_VENUE;
+	int exit_code = outcome_conclude(outcome, start(&enclosure, &venue, invocation, outcome));
+	if (!exit_code)
+		lifecycle_keep(&enclosure.creation);
+	return exit_code;
 }
 
 int session_execute(const struct invocation *invocation, struct state *session, struct outcome *outcome)

@@ -13,11 +13,8 @@
 /* A session can outlive the release of glacis that started it. */
 enum { TERMS_VERSION = 1, CONCLUSION_MS = 2000 };
 
-int visit_send_terms(int visit, const struct terms *terms)
+static void put_terms(struct buf *payload, const struct terms *terms)
 {
-	auto_message struct control_message message = {
-		.type = CONTROL_DONE, .value = TERMS_VERSION, .payload = buf_growing(CONTROL_PAYLOAD_MAX)};
-	struct buf *payload = &message.payload;
 	buf_put(payload, &terms->limits, sizeof(terms->limits));
 	buf_put_u64(payload, terms->disk_bytes);
 	buf_put_u8(payload, terms->json);
@@ -29,6 +26,20 @@ int visit_send_terms(int visit, const struct terms *terms)
 	buf_put_string(payload, terms->process.directory);
 	for (const char *const *variable = terms->process.environment; *variable; variable++)
 		buf_put_string(payload, *variable);
+}
+
+int visit_check_terms(const struct terms *terms)
+{
+	auto_buf struct buf payload = buf_growing(CONTROL_PAYLOAD_MAX);
+	put_terms(&payload, terms);
+	return payload.error ? refuse("the environment is larger than %d KiB", CONTROL_PAYLOAD_MAX >> 10) : 0;
+}
+
+int visit_send_terms(int visit, const struct terms *terms)
+{
+	auto_message struct control_message message = {
+		.type = CONTROL_DONE, .value = TERMS_VERSION, .payload = buf_growing(CONTROL_PAYLOAD_MAX)};
+	put_terms(&message.payload, terms);
 	return control_send(visit, &message, MSG_DONTWAIT);
 }
 

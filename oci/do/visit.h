@@ -18,6 +18,9 @@ struct terms {
 	bool writes_through;        /* it is in a volume that can be written, so its changes are not known */
 };
 
+/* Refuses terms that are too large to be sent. */
+must_check int visit_check_terms(const struct terms *terms);
+
 /* The keeper's part. It never waits. Silent. */
 must_check int visit_send_terms(int visit, const struct terms *terms);
 

@@ -197,3 +197,15 @@ def test_a_copy_of_nothing_but_a_device_fails(caller: Caller) -> None:
     with caller.session() as name:
         result = caller.glacis("cp", f"{name}:/dev/zero", "copy")
     assert (result.status, "it is not a file" in result.stderr) == (1, True)
+
+
+def test_an_environment_that_no_command_could_get_is_refused(caller: Caller) -> None:
+    result = caller.do("--name=large", "--detach", *(f"--env={name}={'x' * 100_000}" for name in "AB"))
+    assert result.status == 125 and "the environment is larger than 192 KiB" in result.stderr
+    assert statuses(caller) == {}
+
+
+def test_a_session_whose_result_cannot_be_printed_does_not_stay(caller: Caller) -> None:
+    result = caller.run("sh", "-c", "glacis do --name=unheard --detach --json >/dev/full")
+    assert result.status == 125 and "cannot write to standard output" in result.stderr
+    assert statuses(caller) == {}
