@@ -113,3 +113,15 @@ def test_commands_beside_a_checkpoint_do_not_notice_it(root: Caller, rounds: int
             done.set()
         for other in others:
             other.result()
+
+
+def test_a_session_is_not_parked_with_a_file_whose_bytes_are_gone(caller: Caller) -> None:
+    notes = caller.make("notes", "old")
+    image = caller.base / "image"
+    with caller.session() as name:
+        assert caller.glacis("exec", name, "chmod", "700", "notes") == DONE
+        caller.make("draft", "new").rename(notes)
+        result = caller.glacis("checkpoint", "--image-path", image, name)
+        assert result.status == 1 and "has moved notes or set its attributes" in result.stderr
+        assert caller.glacis("exec", name, "rm", "notes") == DONE
+        assert caller.glacis("checkpoint", "--image-path", image, name) == DONE

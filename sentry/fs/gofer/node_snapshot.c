@@ -54,6 +54,8 @@ static void save_removed(struct saver *saver, void *object)
 	if (inode_type(inode) == S_IFLNK)
 		gofer_read_link(inode, saver->task, &link_text);
 	struct attributes attributes = inode->attributes;
+	if (is_regular && !reader) /* a watch or an O_PATH descriptor holds it, and its bytes are gone */
+		attributes.size = 0;
 	bool stays_on_host = opened && is_regular && (inode->writers > 0 || inode->linkable);
 	save_dentry(saver, stays_on_host ? home_of(saver, &opened->file) : NULL);
 	save_bool(saver, inode->linkable);

@@ -29,6 +29,28 @@ void save_lower(struct saver *saver, struct dentry *lower, bool needed)
 	}
 }
 
+void save_check_lower(struct saver *saver, struct overlay_node *node)
+{
+	struct inode *inode = &node->upper.inode;
+	if (node->data == DATA_UPPER || !inode->attributes.links ||
+	    name_chain_holds(saver->task, node->lower))
+		return;
+	auto_file struct file *file = NULL;
+	auto_buf struct buf text = buf_growing(NAME_CHAIN_MAX);
+	int error = 0;
+	if (inode_type(inode) == S_IFREG)
+		error = overlay_open_lower(node, &file);
+	else if (inode_type(inode) == S_IFLNK)
+		error = inode->ops->read_link(inode, saver->task, &text);
+	if (!error)
+		return;
+	buf_reset(&text);
+	name_chain_put(node->lower, &text);
+	save_fail(saver, error,
+	          "the guest has moved %s or set its attributes, and the host's file cannot be read: %s",
+	          buf_text(&text), strerror(-error));
+}
+
 /* It has come back in memory. Being deleted keeps it from the Gofer's own operations. */
 static struct dentry *load_removed(struct loader *loader, struct dentry *top, uint32_t type)
 {

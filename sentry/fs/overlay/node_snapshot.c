@@ -21,6 +21,8 @@ static void save_anchored(struct saver *saver, struct tmp_node *upper)
 {
 	struct overlay_node *node = overlay_node_of(&upper->inode);
 	bool is_directory = inode_is_directory(&upper->inode);
+	if (!is_directory)
+		save_check_lower(saver, node);
 	save_i64(saver, node->placed_at);
 	save_bool(saver, node->data != DATA_UPPER);
 	save_bool(saver, node->has_lower_xattrs);
