@@ -114,6 +114,7 @@ sources += files(
   'transfer/changes.c',
   'transfer/channel.c',
   'transfer/copy.c',
+  'transfer/detach.c',
   'transfer/folder.c',
   'transfer/saver.c',
   'transfer/spool.c',

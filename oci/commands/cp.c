@@ -40,7 +40,9 @@ static int run_cp(const struct invocation *invocation)
 	auto_close int control = state.is_session && visit < 0 ? visit : state_connect(&state);
 	if (control < 0)
 		return control;
-	error = outward ? copy_out(control, colon + 1, destination) : copy_in(control, source, colon + 1);
+	const char *working_folder = state.is_session ? state.bundle : NULL;
+	error = outward ? copy_out(control, colon + 1, destination, working_folder)
+	                : copy_in(control, source, colon + 1);
 	return error == -EPIPE ? refuse("container %s has ended the copy before it was done", id) : error;
 }
 

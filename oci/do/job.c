@@ -14,6 +14,7 @@
 #include "oci/image/restore.h"
 #include "oci/report.h"
 #include "oci/stand_in/stand_in.h"
+#include "oci/transfer/detach.h"
 #include "sentry/control_protocol.h"
 
 _Static_assert((int)OUTPUT_WATCHES <= (int)STAND_IN_EXTRA_WATCHES, "the stand-in polls for the outputs");
@@ -25,6 +26,7 @@ struct job_plan {
 	struct terms terms;
 	int64_t since;           /* for its changed files */
 	int kept;                /* the folder of --keep, or -1 */
+	const char *kept_path;   /* its path if the sandbox outlives the command, or NULL */
 	struct warm_up *warm_up; /* of --save, or NULL */
 };
 
@@ -116,8 +118,12 @@ static int collect_files(int control, const struct job_plan *plan, bool was_lost
 		return 0;
 	if (plan->terms.json && changes_list(control, plan->since, &outcome->changes))
 		outcome->changes.truncated = true;
-	int error =
-		plan->kept < 0 ? 0 : changes_keep(control, plan->since, plan->kept, plan->terms.disk_bytes);
+	int error = plan->kept_path ? detach_from_host(control, plan->terms.working_folder, plan->kept_path,
+	                                               STREAM_TOP, true)
+	                            : 0;
+	/* Without that the files can still be saved, as what they replace stays as a backup. */
+	if (plan->kept >= 0)
+		error = changes_keep(control, plan->since, plan->kept, plan->terms.disk_bytes) ?: error;
 	if (error != -EPIPE)
 		return error;
 	if (!was_lost)
@@ -182,9 +188,10 @@ int job_run(const struct invocation *invocation, struct venue *venue, struct ter
 	auto_close int kept = keep ? keep_open(keep) : -1;
 	if (keep && kept < 0)
 		return kept;
-	int64_t since = venue->state->is_session ? host_clock(CLOCK_REALTIME) : 0;
-	return run_job(venue, &(struct job_plan){terms, since, kept, warm_up.folder ? &warm_up : NULL},
-	               outcome);
+	bool is_session = venue->state->is_session;
+	struct job_plan plan = {terms, is_session ? host_clock(CLOCK_REALTIME) : 0, kept,
+	                        is_session ? keep : NULL, warm_up.folder ? &warm_up : NULL};
+	return run_job(venue, &plan, outcome);
 }
 
 int job_load_image(const struct venue *venue, const struct image_folder *image, struct command_limits limits)

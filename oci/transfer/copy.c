@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/host.h"
 #include "oci/report.h"
+#include "oci/transfer/detach.h"
 #include "oci/transfer/saver.h"
 
 /* A guest decides how much there is to copy, and must not fill the disk with it. */
@@ -26,14 +27,16 @@ static int measure_room(const char *destination, uint64_t *bytes)
 	return 0;
 }
 
-int copy_out(int control, const char *source, const char *destination)
+int copy_out(int control, const char *source, const char *destination, const char *working_folder)
 {
 	auto_free char *purpose = need(alloc_printf("cannot copy %s out of the container", source));
 	auto_free char *name = need(stream_last_name(source));
 	auto_file_channel struct file_channel channel = NO_FILE_CHANNEL(purpose);
 	struct stream_request request = {.path = source, .with_data = true};
-	int error = measure_room(destination, &request.bytes_max)
-	                    ?: file_channel_open(&channel, control, CONTROL_EXPORT, &request);
+	int error = measure_room(destination, &request.bytes_max);
+	if (!error && working_folder)
+		error = detach_from_host(control, working_folder, destination, name, false);
+	error = error ?: file_channel_open(&channel, control, CONTROL_EXPORT, &request);
 	struct saving saving = {-1, destination, name, request.bytes_max, STREAM_ENTRIES_MAX};
 	long lost = error ?: stream_save(&channel, saving);
 	return lost > 0 ? refuse("cannot copy %ld of the files", lost) : (int)lost;

@@ -25,6 +25,7 @@ sources += files(
   'overlay/attributes.c',
   'overlay/changes.c',
   'overlay/copy_up.c',
+  'overlay/detach.c',
   'overlay/directory.c',
   'overlay/directory_snapshot.c',
   'overlay/file.c',

@@ -81,12 +81,27 @@ static bool differs(const struct pair *pair)
 
 static int send_pair(struct walker *walker, const struct pair *pair, int omitted)
 {
+	if (walker->transfer->request.detaches)
+		return 0;
 	if (++walker->entry_count > STREAM_ENTRIES_MAX)
 		return boot_fail(&walker->transfer->fault, -E2BIG, "there are more than %d files",
 		                 STREAM_ENTRIES_MAX);
 	struct stream_entry entry = {.path = pair->path, .omitted = omitted};
 	entry.kind = !pair->now.dentry ? FILE_DELETED : pair->before.dentry ? FILE_MODIFIED : FILE_ADDED;
 	return transfer_send_file(walker->transfer, entry, pair->now.dentry ? &pair->now : NULL);
+}
+
+static bool walks_the_layer(const struct stream_request *request)
+{
+	return request->changes_only || request->detaches;
+}
+
+static int detach(struct transfer *transfer, const struct pair *pair)
+{
+	if (transfer->request.changes_only && !differs(pair))
+		return 0;
+	int error = overlay_detach(path_inode(&pair->now), transfer->request.name);
+	return error ? boot_fail(&transfer->fault, error, "%s", pair->path) : 0;
 }
 
 /* Sends a name that exists if it has changed, and takes *owned if that is a directory to go through. */
@@ -100,7 +115,11 @@ static int visit(struct walker *walker, struct pair **owned)
 		return send_pair(walker, pair, -ENAMETOOLONG);
 	int64_t changed_at = request->changes_only ? overlay_changed_at(path_inode(&pair->now)) : INT64_MAX;
 	changed_at = MAX(changed_at, pair->moved_at);
-	int error = changed_at > request->since && differs(pair) ? send_pair(walker, pair, 0) : 0;
+	int error = 0;
+	if (request->detaches)
+		error = detach(walker->transfer, pair);
+	else if (changed_at > request->since && differs(pair))
+		error = send_pair(walker, pair, 0);
 	if (error || !is_directory(&pair->now))
 		return error;
 	if (!is_in_place(pair))
@@ -129,7 +148,7 @@ static int visit_name(struct walker *walker, const struct pair *parent, const ch
 	if (error)
 		return error;
 	if (pair->now.dentry) {
-		bool is_volume = request->changes_only && pair->now.mount != parent->now.mount;
+		bool is_volume = walks_the_layer(request) && pair->now.mount != parent->now.mount;
 		return only_if_deleted || is_volume ? 0 : visit(walker, &pair);
 	}
 	if (!pair->before.dentry)
@@ -177,7 +196,7 @@ static int visit_top(struct walker *walker)
 	auto_pair struct pair *top = alloc_new(struct pair);
 	if (!top || !(top->path = alloc_string(STREAM_TOP)))
 		return -ENOMEM;
-	if (!request->changes_only)
+	if (!walks_the_layer(request))
 		return transfer_find(walker->transfer, NULL, request->path, LOOKUP_FOLLOW, &top->now)
 		               ?: visit(walker, &top);
 	struct mount *mount = find_working_folder(walker->transfer->task->container->mounts);

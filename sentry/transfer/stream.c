@@ -7,9 +7,12 @@
 #include "base/alloc.h"
 #include "base/host.h"
 
+enum { REQUEST_CHANGES_ONLY = 1, REQUEST_DETACHES = 2 };
+
 void stream_put_request(struct buf *payload, const struct stream_request *request)
 {
-	buf_put_u8(payload, request->changes_only);
+	buf_put_u8(payload, (request->changes_only ? REQUEST_CHANGES_ONLY : 0) |
+	                            (request->detaches ? REQUEST_DETACHES : 0));
 	buf_put_u8(payload, request->with_data);
 	buf_put_u64(payload, (uint64_t)request->since);
 	buf_put_u64(payload, request->bytes_max);
@@ -19,7 +22,9 @@ void stream_put_request(struct buf *payload, const struct stream_request *reques
 
 int stream_get_request(struct buf *payload, struct stream_request *request)
 {
-	request->changes_only = buf_get_u8(payload);
+	uint8_t flags = buf_get_u8(payload);
+	request->changes_only = flags & REQUEST_CHANGES_ONLY;
+	request->detaches = flags & REQUEST_DETACHES;
 	request->with_data = buf_get_u8(payload);
 	request->since = (int64_t)buf_get_u64(payload);
 	request->bytes_max = buf_get_u64(payload);

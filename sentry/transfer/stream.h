@@ -27,6 +27,7 @@ struct stream_request {
 	const char *path;  /* in the container */
 	const char *name;  /* of an import: what the top is called, if `path` is a directory */
 	bool changes_only; /* of the one writable overlay other than the root, whatever `path` is */
+	bool detaches;     /* sends nothing, and calls overlay_detach there with `name` */
 	bool with_data;
 	int64_t since;      /* for changes, on CLOCK_REALTIME */
 	uint64_t bytes_max; /* of all files together */

@@ -8,6 +8,7 @@ import pytest
 
 from do.caller import Caller, pick
 from overlays import contents, fingerprint
+from rig.runtime import Result
 
 SHARED_GROUP = 54322
 
@@ -232,3 +233,40 @@ def test_a_change_takes_the_capabilities_of_the_hosts_file(root: Caller, change:
     os.setxattr(root.make("file", "text"), "security.capability", struct.pack("5I", 0x2000000, 1, 0, 0, 0))
     show = "python3 -c 'import os; print(os.listxattr(\"file\"))'"
     assert root.sh(f"{show}; {change}; {show}").stdout == "['security.capability']\n[]\n"
+
+
+SWAP = "mv file file.old; printf new >file; mv tree tree.old; mkdir tree; printf new >tree/leaf"
+
+
+@pytest.mark.parametrize("copies", [["."], ["file", "tree", "file.old", "tree.old"]])
+def test_a_copy_into_the_working_folder_loses_nothing_that_was_moved(project: Caller, copies: list[str]) -> None:
+    with project.session() as name:
+        assert project.glacis("exec", name, "sh", "-ec", SWAP + "; touch other/leaf").status == 0
+        for source in copies:
+            assert project.glacis("cp", f"{name}:{source}", ".") == Result(0, "", "")
+        seen = project.glacis("exec", name, "cat", "file", "file.old", "tree.old/leaf", "other/leaf")
+    assert seen == Result(0, "newfiletree/leafother/leaf", "")
+    saved = contents(project.folder)
+    assert [saved[path] for path in ("file", "file.old", "tree/leaf", "tree.old/leaf")] == [
+        "new", "file", "new", "tree/leaf"]
+
+
+def test_a_session_still_reads_what_it_has_kept_in_place(project: Caller) -> None:
+    (project.folder / "link").symlink_to("before")
+    script = SWAP + "; chmod +x other/leaf; mv link link.old; ln -s after link"
+    with project.session() as name:
+        assert project.glacis("exec", "--keep=.", name, "sh", "-ec", script).status == 0
+        seen = project.glacis("exec", name, "sh", "-c", "cat other/leaf file.old tree.old/leaf; readlink link.old")
+    assert seen == Result(0, "other/leaffiletree/leafbefore\n", "")
+
+
+def test_only_a_copy_that_would_replace_a_moved_file_needs_room_for_it(caller: Caller) -> None:
+    large = caller.make("large", "x" * (2 << 20))
+    caller.make("large-too", "old")
+    with caller.session("--disk=1m") as name:
+        assert caller.glacis("exec", name, "sh", "-c", "mv large moved; echo | tee large >large-too").status == 0
+        assert caller.glacis("cp", f"{name}:large-too", ".").status == 0
+        assert caller.glacis("cp", f"{name}:.", "../elsewhere").status == 0
+        result = caller.glacis("cp", f"{name}:large", ".")
+    assert result.status == 1 and "still reads from the destination: moved: no space" in result.stderr
+    assert large.stat().st_size == 2 << 20

@@ -20,6 +20,12 @@ bool overlay_owns(const struct inode *inode);
  */
 void overlay_settle(struct inode *root, int64_t bytes);
 
+/*
+ * Copies a file into the layer if its content is that of a lower file at or below `place`, which is a path
+ * from the lower root, or "". Can wait.
+ */
+must_check int overlay_detach(struct inode *inode, const char *place);
+
 /* The rest tells what has changed, and never waits. Times are nanoseconds on CLOCK_REALTIME. */
 
 /* The lower filesystem's root, without references. */
