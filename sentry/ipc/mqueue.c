@@ -154,6 +154,18 @@ static uint32_t poll_queue(struct file *file, struct task *task)
 	return (queue->messages.count ? POLL_READABLE : 0) | (has_room(queue) ? POLL_WRITABLE : 0);
 }
 
+static void note_close(struct file *file, const struct fd_table *table)
+{
+	const struct process *process = queue_of(file)->notification.process;
+	if (!process)
+		return;
+	bool is_its_table = false;
+	list_for_each(thread, &process->threads, struct task, thread_link)
+		is_its_table |= thread->files == table;
+	if (is_its_table)
+		mqueue_cancel_notification(queue_of(file));
+}
+
 static void release_file(struct file *file)
 {
 	if (queue_of(file)->notification.file == file)
@@ -167,6 +179,7 @@ static const struct file_ops queue_file_ops = {
 	.read = read_status,
 	.seek = file_seek_by_size,
 	.poll = poll_queue,
+	.closed = note_close,
 	.release = release_file,
 };
 

@@ -10,7 +10,7 @@ enum { MQUEUE_PRIORITIES = 32768, MQUEUE_COOKIE_SIZE = 32 };
 /* Who is told when a message arrives in an empty queue that nobody waits on. */
 struct mqueue_notification {
 	struct process *process; /* a reference, or NULL if there is nobody */
-	struct file *file;       /* through which it was asked for; closing that cancels it */
+	struct file *file;       /* through which it was asked for; it ends no later than that */
 	int method;              /* SIGEV_SIGNAL, SIGEV_THREAD or SIGEV_NONE */
 	int signal;
 	uint64_t value;

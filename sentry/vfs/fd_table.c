@@ -79,6 +79,8 @@ static void drop_file(struct fd_table *table, struct file *file)
 	if (!(file->flags & O_PATH)) {
 		locks_release_table(file, table);
 		dnotify_release_table(file, table);
+		if (file->ops->closed)
+			file->ops->closed(file, table);
 	}
 	file_put(file);
 }

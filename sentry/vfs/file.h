@@ -9,6 +9,7 @@
 
 struct buf;
 struct creds;
+struct fd_table;
 struct file;
 
 /* A place in the tree of mounts. Pipes, sockets and their kin have one too, which no name leads to. */
@@ -106,6 +107,9 @@ struct file_ops {
 
 	/* A region that maps the file came (+1) or went (-1). Never waits. */
 	void (*mapped)(struct file *file, int change, bool may_write_shared);
+
+	/* One of its descriptors in that table has been closed. May be NULL. Can wait. */
+	void (*closed)(struct file *file, const struct fd_table *table);
 
 	/* Frees the object that embeds the file, after its last reference. Can wait. */
 	void (*release)(struct file *file);

@@ -91,6 +91,17 @@ TEST(a_waiting_receiver_goes_before_a_notification)
 	OK(mq_notify(queue, &event));
 }
 
+TEST(a_close_ends_only_that_process_s_notification)
+{
+	mqd_t queue = open_unnamed(0);
+	struct sigevent event = {.sigev_notify = SIGEV_NONE};
+	OK(mq_notify(queue, &event));
+	CHECK_EXITS(SPAWN(OK(close(dup(queue)))), 0);
+	FAILS(mq_notify(queue, &event), EBUSY);
+	OK(close(dup(queue)));
+	OK(mq_notify(queue, &event));
+}
+
 static void forward_message(union sigval queues)
 {
 	const mqd_t *from_and_to = queues.sival_ptr;
