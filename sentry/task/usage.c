@@ -4,6 +4,7 @@
 #include "sentry/abi/rusage.h"
 #include "sentry/mm/guest.h"
 #include "sentry/mm/mm.h"
+#include "sentry/task/vfork.h"
 #include "sentry/time/clock.h"
 
 /* About a hundred times what it costs to ask the stub. */
@@ -38,13 +39,13 @@ struct cpu_time process_cpu_time(const struct process *process)
 }
 
 /* Only its own fiber may ask a stub's thread, so the host is asked. Its one total is shown as user time. */
-static int read_other_thread_time(struct task *task, struct cpu_time *time)
+static int read_other_thread_time(struct task *task, struct context *context, struct cpu_time *time)
 {
-	struct cpu_time before = context_time_before(task->context);
+	struct cpu_time before = context_time_before(context);
 	char storage[SCHEDSTAT_SIZE];
 	struct buf text = buf_over(storage, sizeof(storage));
 	int error = gofer_read_stub_report(task->container->gofer, space_host_pid(task->mm->space),
-	                                   context_host_tid(task->context), STUB_SCHEDSTAT, &text);
+	                                   context_host_tid(context), STUB_SCHEDSTAT, &text);
 	int64_t total = strtoll(buf_text(&text), NULL, 10) - before.user_ns - before.system_ns;
 	*time = (struct cpu_time){.user_ns = MAX(total, 0)};
 	return error;
@@ -55,10 +56,13 @@ struct cpu_time task_cpu_time(struct task *task)
 	if (!task->process->had_threads)
 		return process_cpu_time(task->process);
 	struct cpu_time past = task->past_cpu, time;
-	if (!task->context)
+	const struct vfork *vfork = task->rest.vfork;
+	bool is_lent = !task->context && vfork && vfork->child;
+	struct context *context = is_lent ? vfork->child->context : task->context;
+	if (!context)
 		return past;
-	int error = task->fiber == sched_current() ? context_cpu_time(task->context, &time)
-	                                           : read_other_thread_time(task, &time);
+	int error = !is_lent && task->fiber == sched_current() ? context_cpu_time(context, &time)
+	                                                       : read_other_thread_time(task, context, &time);
 	return error ? past : cpu_time_sum(past, time);
 }
 

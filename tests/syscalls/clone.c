@@ -236,6 +236,36 @@ TEST(a_thread_can_read_the_cpu_clock_of_another)
 	CHECK(used.tv_sec || used.tv_nsec >= 10000000);
 }
 
+static void *use_cpu_and_vfork(void *pipe_end)
+{
+	for (struct timespec used = {0}; !used.tv_sec && used.tv_nsec < 10000000;)
+		OK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used));
+	/* NOLINTBEGIN(clang-analyzer-*): the child only waits */
+	if (vfork() == 0) {
+		shared_word = 1;
+		_exit(read(*(int *)pipe_end, &(char){0}, 1) != 1);
+	}
+	/* NOLINTEND(clang-analyzer-*) */
+	return NULL;
+}
+
+TEST(a_thread_s_cpu_clock_holds_during_its_vfork)
+{
+	pthread_t thread;
+	clockid_t clock;
+	int ends[2];
+	OK(pipe(ends));
+	CHECK_EQ(pthread_create(&thread, NULL, use_cpu_and_vfork, ends), 0);
+	CHECK_EQ(pthread_getcpuclockid(thread, &clock), 0);
+	while (!shared_word)
+		sleep_ms(1);
+	struct timespec used;
+	OK(clock_gettime(clock, &used));
+	CHECK(used.tv_sec || used.tv_nsec >= 5000000);
+	OK(write(ends[1], "", 1));
+	CHECK_EQ(pthread_join(thread, NULL), 0);
+}
+
 TEST(rlimit_nproc_binds_all_but_root)
 {
 	OK(setrlimit(RLIMIT_NPROC, &(struct rlimit){1, 1}));
