@@ -58,7 +58,8 @@ static bool is_in_guest(struct uaddr start, uint64_t length)
 static struct host_call as_host_call(const struct order *order)
 {
 	uint64_t address = order->address.raw;
-	uint64_t protection = (unsigned)order->protection;
+	/* The processor lets a guest read what it may write, but process_vm_readv goes by the flag. */
+	uint64_t protection = (unsigned)order->protection | (order->protection & PROT_WRITE ? PROT_READ : 0);
 	uint64_t flags = (unsigned)order->flags;
 	INVARIANT(is_in_guest(order->address, order->length) &&
 	          is_in_guest(order->new_address, order->new_length));

@@ -10,10 +10,19 @@
 #define STACK_GUARD_BYTES (256 * PAGE_BYTES)
 #define STACK_GROWTH_BYTES (UINT64_C(1) << 20)
 
+/* Trampolines give way to a fixed mapping. */
+static bool has_room_for_heap(const struct mm *mm, struct range range)
+{
+	regions_for_each(region, mm, range)
+		if (!(region->flags & REGION_TRAMPOLINES))
+			return false;
+	return true;
+}
+
 static long grow_heap(struct task *task, struct range added)
 {
 	/* Linux keeps a page between the heap and whatever lies above it. */
-	if (!regions_are_free(task->mm, (struct range){added.start, added.end + PAGE_BYTES}))
+	if (!has_room_for_heap(task->mm, (struct range){added.start, added.end + PAGE_BYTES}))
 		return -ENOMEM;
 	return map_locked(task, &(struct mapping){
 					.address = uaddr_at(added.start),
@@ -64,6 +73,16 @@ bool mm_grow_stack(struct task *task, uint64_t address)
 	                                         MAP_NORESERVE,
 					.role = stack->flags & REGION_STACK,
 				}) >= 0;
+}
+
+void mm_cover_locals(struct task *task)
+{
+	/* Most stacks are mapped to their limit, and the stack pointer costs a cache line. */
+	if (task->mm->stack_bytes + PAGE_BYTES > task_rlimit(task, RLIMIT_STACK))
+		return;
+	uint64_t lowest = context_sp(task->context) - STACK_RED_ZONE;
+	if (!mm_region_at(task->mm, lowest))
+		mm_grow_stack(task, lowest);
 }
 
 bool mm_handle_fault(struct task *task, const struct stop *stop)

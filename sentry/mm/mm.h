@@ -70,6 +70,7 @@ struct mm {
 	uint64_t peak_mapped_bytes;
 	uint64_t data_bytes; /* private, writable and not a stack: what RLIMIT_DATA limits */
 	uint64_t locked_bytes;
+	uint64_t stack_bytes;                    /* of the main stack */
 	uint64_t mapping_top;                    /* mappings without an address go below this */
 	uint64_t populated_start, populated_end; /* by the last mm_populate */
 	struct mm_layout layout;
@@ -153,8 +154,13 @@ struct memory_key {
 
 must_check int mm_key_of(const struct mm *mm, struct uaddr word, struct memory_key *key);
 
+enum { STACK_RED_ZONE = 128 }; /* what a function may use below the stack pointer */
+
 /* Extends the stack just above `address` down to it, within its limit. True if it is mapped. Can wait. */
 bool mm_grow_stack(struct task *task, uint64_t address);
+
+/* Before a syscall, whose copies cannot grow the stack: grows it over the caller's locals. Can wait. */
+void mm_cover_locals(struct task *task);
 
 /* Mends a fault that is the kernel's own business, such as a stack that may grow. True if so. Can wait. */
 bool mm_handle_fault(struct task *task, const struct stop *stop);

@@ -77,6 +77,8 @@ static void count_bytes(struct mm *mm, const struct region *region, int sign)
 		mm->data_bytes += change;
 	if (region->flags & REGION_LOCKED)
 		mm->locked_bytes += change;
+	if (region->flags & REGION_STACK)
+		mm->stack_bytes += change;
 }
 
 static void tell_file(const struct region *region, int change)

@@ -6,7 +6,7 @@
 #include "sentry/mm/mm.h"
 #include "sentry/signal/signal.h"
 
-enum { RED_ZONE = 128, STACK_ALIGNMENT = 16, ALTERNATE_STACK_MIN = 2048 };
+enum { STACK_ALIGNMENT = 16, ALTERNATE_STACK_MIN = 2048 };
 
 /* The general registers have the same names in a frame as in `struct regs`. */
 #define COPY_REGISTERS(to, from)                                                                             \
@@ -71,7 +71,7 @@ static int place_frame(const struct signal_stack *alternate, uint64_t sp, bool w
                        struct placement *out)
 {
 	bool on_alternate = stack_is_in_use(alternate, sp);
-	sp -= RED_ZONE;
+	sp -= STACK_RED_ZONE;
 	if (wants_alternate && alternate->size && !stack_is_in_use(alternate, sp)) {
 		sp = alternate->base + alternate->size;
 		on_alternate = true;

@@ -83,6 +83,7 @@ static void serve_syscall(struct task *task, struct stop *stop)
 {
 	if (unlikely(stop->syscall.trapped) && !task->tracee)
 		patch_note_trap(task);
+	mm_cover_locals(task);
 	bool is_supervised = task->tracee || task->system.seccomp_mode;
 	call_finish(task,
 	            unlikely(is_supervised) ? dispatch_supervised(task, stop) : call_dispatch(task, stop));

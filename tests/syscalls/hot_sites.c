@@ -56,6 +56,15 @@ TEST(one_site_carries_many_calls)
 		CHECK_EQ(carry_after_call(), 1);
 }
 
+TEST(the_heap_grows_past_any_place_that_a_site_could_jump_to)
+{
+	enum { STEP = 64 << 20, STEPS = 40 };
+	heat(site_then_compare);
+	for (int i = 0; i < STEPS; i++)
+		OK(sbrk(STEP));
+	heat(site_then_compare);
+}
+
 TEST(code_may_jump_to_the_instruction_after_a_site)
 {
 	heat(site_then_compare);

@@ -242,6 +242,30 @@ TEST(the_stack_grows_to_a_raised_limit_and_no_further)
 	CHECK_KILLED(SPAWN(use_stack(33 * MIB)), SIGSEGV);
 }
 
+/* The kernel is the first to touch each place, as with a local of a wrapper in libc. */
+TEST(a_syscall_can_write_where_the_stack_has_yet_to_grow)
+{
+	set_soft_limit(RLIMIT_STACK, 32 * MIB);
+	for (size_t depth = 4 * MIB; depth < 20 * MIB; depth += MIB) {
+		long result = SYS_times;
+		__asm__ volatile("sub %1, %%rsp; lea -64(%%rsp), %%rdi; syscall; add %1, %%rsp"
+		                 : "+a"(result)
+		                 : "d"(depth)
+		                 : "rdi", "rcx", "r11", "memory");
+		CHECK(result != -EFAULT);
+	}
+}
+
+TEST(memory_that_may_be_written_can_be_read)
+{
+	int fd = OK(open("file", O_WRONLY | O_CREAT, 0600));
+	char *mapped = OK(mmap(NULL, MIB, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+	char *changed = map_pages(MIB / TEST_PAGE);
+	OK(mprotect(changed, MIB, PROT_WRITE));
+	CHECK_EQ(write(fd, mapped, MIB), MIB);
+	CHECK_EQ(write(fd, changed, MIB), MIB);
+}
+
 TEST(mlock_brings_pages_in_within_its_limit)
 {
 	char *pages = map_pages(4);
