@@ -72,6 +72,19 @@ def test_a_list_that_an_outsider_sets_takes_effect(glacis: Runtime, make_bundle:
         assert ask("as_user(read, 'file')") == "text that hides the change"
 
 
+def test_a_list_that_an_outsider_gives_a_volume_of_one_file_takes_effect(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    file = bundle.folder / "file"
+    file.write_text("text")
+    (bundle.volume / "file").touch()
+    bundle.bind("/mnt/file", file)
+    with conversation(glacis, bundle, AS_USER) as ask:
+        assert ask("as_user(read, 'file')") == "text"
+        set_acl(file, ACCESS, acl_for(USER, 0, 0o644))
+        assert ask("as_user(read, 'file')") == "EACCES"
+
+
 def test_a_list_on_tmpfs_has_a_limit(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
     with conversation(glacis, make_bundle(), f"acl = {acl_for(USER, 4, 0o755)!r}") as ask:
         store = f"os.setxattr('/tmp', '{ACCESS}', acl[:12] + acl[12:20] * %d + acl[20:])"

@@ -5,6 +5,7 @@ import stat
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,48 @@ def test_a_volume_shows_each_outside_change_at_once(
 
 
 WATCH_THE_VOLUME = "[os.path.exists('warm') for _ in range(1100)]"
+
+
+@pytest.mark.parametrize("warm_up", [0, 2000], ids=["by asking", "by watching"])
+@pytest.mark.parametrize("folder", ["/mnt", "."], ids=["a volume's root", "the working folder"])
+def test_a_folder_that_no_lookup_leads_to_is_judged_as_it_is_now(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], folder: str, warm_up: int) -> None:
+    bundle = make_bundle()
+    bundle.process["user"] = {"uid": 1234, "gid": 1234}
+    (bundle.volume / "file").touch()
+    with conversation(glacis, bundle) as ask:
+        ask(f"[os.path.exists('warm') for _ in range({warm_up})]")
+        for call in ("os.listdir('%s')", "os.chdir('%s')", "os.stat('%s/file')",
+                     "os.mkdir('%s/' + os.urandom(8).hex())"):
+            for mode, outcome in (0o777, "True"), (0o700, "EACCES"), (0o777, "True"):
+                bundle.volume.chmod(mode)
+                assert ask(f"bool([{call % folder}])") == outcome, call
+
+
+def test_a_volume_of_one_file_is_judged_as_it_is_now(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    bundle.process["user"] = {"uid": 1234, "gid": 1234}
+    file = bundle.folder / "program"
+    file.write_text("#!/bin/sh\n")
+    file.chmod(0o700)
+    (bundle.volume / "program").touch()
+    bundle.bind("/mnt/program", file, writable=True)
+    with conversation(glacis, bundle, "import subprocess") as ask:
+        for call in ("read('program')", "open('program', 'a').close()", "os.truncate('program', 10)",
+                     "subprocess.run('./program')"):
+            for owner, outcome in (1234, "True"), (0, "EACCES"), (1234, "True"):
+                os.chown(file, owner, 0)
+                assert ask(f"bool([{call}])") == outcome, call
+        file.chmod(0o400)
+        assert ask("os.access('program', os.W_OK), bool(read('program'))") == "(False, True)"
+        with file.open() as reader:  # the host refuses this lease while the file is open elsewhere
+            assert eventually(lambda: can_lease(reader.fileno()))
+
+
+def can_lease(fd: int) -> bool:
+    with suppress(BlockingIOError):
+        return fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_WRLCK) == 0
+    return False
 
 
 def test_names_that_were_never_asked_for_show_outside_changes_at_once(

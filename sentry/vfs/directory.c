@@ -86,6 +86,7 @@ static int create_inode(struct walk *walk, struct new_node node, struct inode **
 	int error = known && known->inode ? check_free(walk) : 0;
 	if (error)
 		return error;
+	walk_vouch(walk);
 	auto_buf struct buf default_acl = {0};
 	error = acl_fetch(directory, XATTR_DEFAULT_ACL, &default_acl) ?: may_create(walk, &node);
 	if (!error) {

@@ -122,6 +122,9 @@ struct inode_ops {
 	int (*refresh)(struct inode *inode);
 	int (*change)(struct inode *inode, const struct attribute_change *change);
 
+	/* Makes the owner and the mode as current as a lookup would, for a walk that came without one. */
+	void (*vouch)(struct inode *inode);
+
 	/* Replaces the check of mode bits for R_OK, W_OK and X_OK. 0 or an errno. Never waits. */
 	int (*permit)(struct inode *inode, const struct creds *creds, int access);
 

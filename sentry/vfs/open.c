@@ -164,6 +164,8 @@ static int open_creating(struct walk *walk, const struct open_options *how, stru
 	} while (result == WALK_AGAIN);
 	if (result)
 		return result;
+	if (!created)
+		walk_vouch(walk);
 	if (!created && is_planted_file(walk->lookup.task, walk->at.dentry))
 		return -EACCES;
 	return open_resolved(walk->lookup.task, &walk->at, how->flags, created, out);

@@ -16,6 +16,7 @@ static int jump_to(struct walk *walk, const struct path *place)
 	if ((walk->flags & LOOKUP_NO_XDEV) && walk->at.mount != place->mount)
 		return -EXDEV;
 	path_set(&walk->at, place);
+	walk->is_vouched_for = false;
 	return 0;
 }
 
@@ -59,6 +60,7 @@ int walk_begin(struct walk *walk, struct task *task, struct path_at at, unsigned
 		start = &directory->path;
 	}
 	walk->at = path_get(start);
+	walk->is_vouched_for = !*at.text; /* as for any other call on a descriptor */
 	walk->root = path_get(flags & LOOKUP_SCOPED ? start : &task->fs->root);
 	return 0;
 }
@@ -81,9 +83,23 @@ static const char *skip_slashes(const char *text)
 	return text;
 }
 
+static bool needs_vouching(const struct walk *walk)
+{
+	const struct inode *inode = walk_inode(walk);
+	return !walk->is_vouched_for && inode->ops->vouch &&
+	       !(inode_is_directory(inode) && creds_capable(walk->creds, CAP_DAC_OVERRIDE));
+}
+
+void walk_vouch(struct walk *walk)
+{
+	if (needs_vouching(walk))
+		walk_inode(walk)->ops->vouch(walk_inode(walk));
+	walk->is_vouched_for = true;
+}
+
 int walk_permit(const struct walk *walk, int access)
 {
-	/* No lookup vouches for a working directory or a mount's root, which an outsider can chmod. */
+	/* A denial ends the walk before any lookup could show that an outsider has lifted it. */
 	struct inode *directory = walk_inode(walk);
 	int error = inode_permit(directory, walk->creds, access);
 	if (unlikely(error == -EACCES) && inode_refresh(directory) == 0)
@@ -172,6 +188,9 @@ static int find_child(struct walk *walk, struct dentry **out)
 		return -EAGAIN;
 	auto_unlock struct mutex *names = mutex_lock(&walk_inode(walk)->lock);
 	int error = walk_child_locked(walk, out);
+	/* The lookup has brought the directory's own attributes too, which saves asking for them first. */
+	if (!error && needs_vouching(walk))
+		error = inode_permit(walk_inode(walk), walk->creds, X_OK);
 	if (!error && (walk->flags & LOOKUP_HOLD_NAME) && can_hold_name(*out)) {
 		walk->locked_directory = inode_get(walk_inode(walk));
 		names = NULL;
@@ -279,6 +298,7 @@ int walk_step(struct walk *walk, bool follow)
 	}
 	if (follow && inode_type(child->inode) == S_IFLNK)
 		return follow_link(walk, child->inode);
+	walk->is_vouched_for = !child->mounts;
 	dentry_put(walk->at.dentry);
 	walk->at.dentry = take(child);
 	return 0;
@@ -319,6 +339,7 @@ int walk_finish(struct walk *walk)
 	} while (result == WALK_AGAIN);
 	if (result)
 		return result;
+	walk_vouch(walk);
 	bool needs_directory = (walk->flags & LOOKUP_DIRECTORY) || walk_has_trailing_slash(walk);
 	return needs_directory && !inode_is_directory(walk_inode(walk)) ? -ENOTDIR : 0;
 }

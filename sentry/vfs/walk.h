@@ -18,6 +18,7 @@ struct walk {
 	struct creds *real_creds;
 	struct path root;
 	struct path at;
+	bool is_vouched_for; /* `at` was looked up, unlike a starting place, a mount's root or ".." */
 	enum { NAME_NONE, NAME_DOT, NAME_DOT_DOT, NAME_NORMAL, NAME_TOO_LONG } kind;
 	char name[NAME_LENGTH_MAX + 1];
 	unsigned links;
@@ -43,7 +44,10 @@ must_check int walk_step(struct walk *walk, bool follow);
 /* inode_permit for the directory where the walk stands. Can wait. */
 must_check int walk_permit(const struct walk *walk, int access);
 
-/* Goes all the way. */
+/* Takes in an outsider's chmod or chown of where the walk stands, if no lookup has. Can wait. */
+void walk_vouch(struct walk *walk);
+
+/* Goes all the way, and vouches for the end. */
 must_check int walk_finish(struct walk *walk);
 
 /* The dentry for `name` if the cache has a fresh one, without a reference. Never waits. */

@@ -4,6 +4,7 @@
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
 #include "sentry/fs/gofer/freshness.h"
+#include "sentry/fs/gofer/watch.h"
 #include "sentry/fs/host/host_io.h"
 #include "sentry/vfs/acl_format.h"
 
@@ -27,6 +28,16 @@ void node_reread_attributes(struct gofer_node *node, const struct host_file *des
 	node->checked_at = complete && node->checked_at ? node->changed_at : 0;
 }
 
+static int request_attributes(struct gofer_node *node)
+{
+	auto_node_call struct node_call call = {0};
+	int result = node_call_on_target(&call, node, GOFER_STAT);
+	if (result == 0)
+		result = node_call_send_and_update(&call);
+	/* A file that can no longer be reached keeps what was last known of it. */
+	return result == -ESTALE || result == -ENOENT ? 0 : result;
+}
+
 int gofer_refresh(struct inode *inode)
 {
 	struct gofer_node *node = node_of(inode);
@@ -38,12 +49,17 @@ int gofer_refresh(struct inode *inode)
 		if (node->checked_at)
 			return 0;
 	}
-	auto_node_call struct node_call call = {0};
-	int result = node_call_on_target(&call, node, GOFER_STAT);
-	if (result == 0)
-		result = node_call_send_and_update(&call);
-	/* A file that can no longer be reached keeps what was last known of it. */
-	return result == -ESTALE || result == -ENOENT ? 0 : result;
+	return request_attributes(node);
+}
+
+void gofer_vouch(struct inode *inode)
+{
+	struct gofer_node *node = node_of(inode);
+	if (node_rights_are_fresh(node))
+		return;
+	if (inode_is_directory(inode))
+		watch_if_busy(node);
+	ignore_result(request_attributes(node)); /* what is known must then do */
 }
 
 static struct gofer_time time_to_wire(struct timespec time, bool wanted)
@@ -186,7 +202,7 @@ static bool is_without_acl(const struct gofer_node *node)
 int gofer_get_acl(struct inode *inode, const char *name, struct buf *list)
 {
 	struct gofer_node *node = node_of(inode);
-	/* No lookup vouches for a working directory or a mount's root. */
+	/* Nothing else asks about a working directory or a mount's root for a privileged caller. */
 	if (inode_is_directory(inode) && !freshness_is_recent(node_fs(node), node->asked_at, sched_now()))
 		ignore_result(gofer_refresh(inode)); /* what is known must then do */
 	if (node->xattrs == XATTRS_UNKNOWN && !is_without_acl(node))

@@ -11,6 +11,7 @@ void node_note_xattrs(struct gofer_node *node, struct buf names, int64_t asked_a
 
 /* The operations of inode_ops with these names. */
 int gofer_refresh(struct inode *inode);
+void gofer_vouch(struct inode *inode);
 int gofer_change(struct inode *inode, const struct attribute_change *change);
 int gofer_read_link(struct inode *inode, struct task *task, struct buf *target);
 int gofer_get_xattr(struct inode *inode, const char *name, struct buf *value);

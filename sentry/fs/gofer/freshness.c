@@ -109,3 +109,13 @@ bool node_attributes_are_fresh(const struct gofer_node *node)
 	watch_read_reports(fs->gofer);
 	return watch_entries_are_unchanged(node, node->asked_at);
 }
+
+bool node_rights_are_fresh(const struct gofer_node *node)
+{
+	struct gofer_fs *fs = node_fs(node);
+	if (!freshness_is_recent(fs, node->asked_at, sched_now()))
+		return false;
+	if (node->watch)
+		watch_read_reports(fs->gofer);
+	return !fs->shared || watch_is_running_since(node, node->asked_at);
+}

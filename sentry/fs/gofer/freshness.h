@@ -20,6 +20,9 @@ bool freshness_vouches_missing(struct gofer_node *directory, const char *name);
 
 bool node_attributes_are_fresh(const struct gofer_node *node);
 
+/* The same for just its owner and mode, which a change to a directory's entries leaves alone. */
+bool node_rights_are_fresh(const struct gofer_node *node);
+
 /* Whether what was learnt at `time` is, at `now`, young enough to be believed at all. */
 bool freshness_is_recent(const struct gofer_fs *fs, int64_t time, int64_t now);
 

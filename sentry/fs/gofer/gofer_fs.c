@@ -26,6 +26,7 @@ const struct inode_ops gofer_inode_ops = {
 	.open = gofer_open,
 	.refresh = gofer_refresh,
 	.change = gofer_change,
+	.vouch = gofer_vouch,
 	.get_xattr = gofer_get_xattr,
 	.set_xattr = gofer_set_xattr,
 	.list_xattrs = gofer_list_xattrs,

@@ -220,6 +220,8 @@ void node_close_unused(struct gofer_node *node)
 {
 	if (!is_pinned(node))
 		close_descriptors(node);
+	else if (list_is_empty(&node->open_files))
+		host_file_put(take(node->reader));
 }
 
 void node_trim_kept(struct gofer_files *gofer, size_t keep)

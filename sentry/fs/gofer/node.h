@@ -132,7 +132,7 @@ void node_adopt_handle(struct gofer_node *node, uint64_t id);
 /* Marks its descriptors as just used. If it is not open they may go, when other nodes need the room. */
 void node_keep(struct gofer_node *node);
 
-/* Closes its descriptors, unless it is open or the root. */
+/* Closes its descriptors, unless it is open. The root keeps its handle. */
 void node_close_unused(struct gofer_node *node);
 
 /* Does so for the oldest nodes, until at most `keep` are left. */

@@ -26,6 +26,17 @@ int overlay_refresh(struct inode *inode)
 	return result;
 }
 
+void overlay_vouch(struct inode *inode)
+{
+	struct overlay_node *node = overlay_node_of(inode);
+	if (!overlay_node_is_loose(node))
+		return;
+	auto_inode struct inode *lower = inode_get(node->lower->inode);
+	lower->ops->vouch(lower);
+	if (overlay_node_is_loose(node))
+		overlay_node_follow(node, node->parent, node->lower);
+}
+
 /* Brings to the upper layer what the change touches. */
 static int copy_up_for(struct overlay_node *node, const struct attribute_change *change)
 {

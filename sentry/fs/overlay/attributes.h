@@ -4,6 +4,7 @@
 #include "sentry/fs/overlay/node.h"
 
 int overlay_refresh(struct inode *inode);
+void overlay_vouch(struct inode *inode);
 int overlay_change(struct inode *inode, const struct attribute_change *change);
 int overlay_read_link(struct inode *inode, struct task *task, struct buf *target);
 int overlay_get_xattr(struct inode *inode, const char *name, struct buf *value);

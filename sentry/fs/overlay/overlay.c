@@ -22,6 +22,7 @@ const struct inode_ops overlay_inode_ops = {
 	.open = overlay_open,
 	.refresh = overlay_refresh,
 	.change = overlay_change,
+	.vouch = overlay_vouch,
 	.get_xattr = overlay_get_xattr,
 	.set_xattr = overlay_set_xattr,
 	.list_xattrs = overlay_list_xattrs,
