@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from conversation import conversation
+from overlays import WORK, give_own_root
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
@@ -176,6 +177,88 @@ def test_unlink_judges_a_name_as_it_is_now(glacis: Runtime, make_bundle: Callabl
             assert file.exists() == (outcome in ("EPERM", "EACCES"))
             file.unlink(missing_ok=True)
         assert ask("os.stat('second').st_nlink") == "1"
+
+
+def make_folders(parent: Path, count: int) -> None:
+    for number in range(count):
+        (parent / str(number)).mkdir()
+        (parent / str(number) / "file").touch()
+
+
+@pytest.mark.parametrize("user", [0, 1234])
+def test_a_held_folder_on_a_volume_follows_an_outside_rename(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], user: int) -> None:
+    bundle = make_bundle()
+    bundle.process["user"] = {"uid": user, "gid": user}
+    make_folders(bundle.volume, 3)
+    for number in range(3):
+        os.chown(bundle.volume / str(number), user, user)
+    with conversation(glacis, bundle) as ask:
+        ask(f"{WATCH_THE_VOLUME}, os.listdir(), os.listdir()")  # the names are then known without a lookup
+        ask("(opened := os.open('0', 0)), (place := os.open('1', os.O_PATH)), os.chdir('2')")
+        for number in range(3):
+            (bundle.volume / str(number)).rename(bundle.volume / f"moved{number}")
+        assert ask("os.listdir(opened), os.listdir()") == "(['file'], ['file'])"
+        for call in ("os.fsync(opened)", "os.fchmod(opened, 0o700)", "os.utime(opened)", "open('new', 'x').close()",
+                     "os.close(os.open('file', 0, dir_fd=place))", "os.fchdir(place)"):
+            assert ask(call) == "None", call
+    assert (bundle.volume / "moved2/new").exists()
+
+
+@pytest.mark.parametrize("place", ["volume", "root", "overlay"])
+def test_a_folder_in_use_follows_an_outside_rename_after_many_others_were_used(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], place: str) -> None:
+    bundle = make_bundle()
+    work = bundle.volume if place == "volume" else give_own_root(bundle, lambda _: None)
+    inside = "/mnt" if place == "volume" else WORK
+    make_folders(work, 1500)
+    with conversation(glacis.with_options("--overlay") if place == "overlay" else glacis, bundle) as ask:
+        ask(f"os.chdir('{inside}/0'), os.listdir(), (place := os.open('../1', os.O_PATH)), os.listdir('../1')")
+        assert ask(f"all(os.listdir(f'{inside}/{{n}}') for n in range(2, 1500))") == "True"
+        for name in "01":
+            (work / name).rename(work / f"moved{name}")
+        assert ask("read('file'), os.close(os.open('file', 0, dir_fd=place))") == "('', None)"
+
+
+@pytest.mark.parametrize("options", [(), ("--overlay",)], ids=["root", "overlay"])
+def test_a_folder_that_is_lost_does_not_look_empty(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], options: tuple[str, ...]) -> None:
+    bundle = make_bundle()
+    work = give_own_root(bundle, lambda folder: make_folders(folder, 1))
+    with conversation(glacis.with_options(*options), bundle) as ask:
+        ask(f"os.listdir('{WORK}'), (opened := os.open('{WORK}/0', 0))")
+        (work / "0").rename(work / "moved")
+        assert ask("os.listdir(opened)") in ("['file']", "ESTALE")
+
+
+LIST_WHILE_RENAMING = """
+import os
+def list_while_renaming(count):
+    os.listdir()
+    folders = [os.open(str(number), 0) for number in range(count)]
+    ready, go = os.pipe(), os.pipe()
+    if not os.fork():
+        for number in range(count):
+            os.write(ready[1], b'x'), os.read(go[0], 1), os.rename(str(number), f'moved{number}')
+        os._exit(0)
+    for number, folder in enumerate(folders):
+        os.read(ready[0], 1), os.write(go[1], b'x'), sum(range(number % 40 * 40))
+        if number % 3 == 0:
+            os.sched_yield()
+        if number % 2:
+            os.fchmod(folder, 0o700)
+        yield from os.listdir(folder)
+"""
+
+
+@pytest.mark.parametrize("place", ["volume", "root"])
+def test_an_open_folder_is_usable_while_another_guest_renames_it(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], place: str) -> None:
+    bundle = make_bundle()
+    make_folders(bundle.volume if place == "volume" else give_own_root(bundle, lambda _: None), 900)
+    with conversation(glacis, bundle, LIST_WHILE_RENAMING) as ask:
+        ask(WATCH_THE_VOLUME if place == "volume" else f"os.chdir('{WORK}')")
+        assert ask("len(list(list_while_renaming(900)))") == "900"
 
 
 def test_a_walk_of_the_root_finds_what_the_host_does(

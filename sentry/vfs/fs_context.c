@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "sentry/identity/creds.h"
+#include "sentry/vfs/open.h"
 
 struct fs_context *fs_context_copy(const struct fs_context *fs)
 {
@@ -13,6 +14,8 @@ struct fs_context *fs_context_copy(const struct fs_context *fs)
 	ref_init(&copy->ref);
 	copy->root = path_get(&fs->root);
 	copy->cwd = path_get(&fs->cwd);
+	copy->root_pin = fs->root_pin ? file_get(fs->root_pin) : NULL;
+	copy->cwd_pin = fs->cwd_pin ? file_get(fs->cwd_pin) : NULL;
 	copy->umask = fs->umask;
 	return copy;
 }
@@ -32,6 +35,8 @@ void fs_context_put(struct fs_context *fs)
 {
 	if (!fs || !ref_put(&fs->ref))
 		return;
+	file_put(fs->root_pin);
+	file_put(fs->cwd_pin);
 	path_put(&fs->root);
 	path_put(&fs->cwd);
 	alloc_free(fs);
@@ -42,12 +47,21 @@ static int may_enter(const struct creds *creds, const struct path *path)
 	return inode_is_directory(path_inode(path)) ? inode_permit(path_inode(path), creds, X_OK) : -ENOTDIR;
 }
 
+static int move_to(struct path *place, struct file **pin, const struct path *path)
+{
+	struct file *next = NULL;
+	int error = vfs_pin(path, &next);
+	if (error)
+		return error;
+	path_set(place, path);
+	file_put(*pin);
+	*pin = next;
+	return 0;
+}
+
 int fs_context_set_cwd(struct fs_context *fs, const struct creds *creds, const struct path *path)
 {
-	int error = may_enter(creds, path);
-	if (!error)
-		path_set(&fs->cwd, path);
-	return error;
+	return may_enter(creds, path) ?: move_to(&fs->cwd, &fs->cwd_pin, path);
 }
 
 int fs_context_set_root(struct fs_context *fs, const struct creds *creds, const struct path *path)
@@ -55,8 +69,5 @@ int fs_context_set_root(struct fs_context *fs, const struct creds *creds, const 
 	int error = may_enter(creds, path);
 	if (error)
 		return error;
-	if (!creds_capable(creds, CAP_SYS_CHROOT))
-		return -EPERM;
-	path_set(&fs->root, path);
-	return 0;
+	return creds_capable(creds, CAP_SYS_CHROOT) ? move_to(&fs->root, &fs->root_pin, path) : -EPERM;
 }

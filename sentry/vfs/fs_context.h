@@ -7,6 +7,7 @@ struct fs_context {
 	struct ref ref;
 	struct path root;
 	struct path cwd;
+	struct file *root_pin, *cwd_pin; /* from vfs_pin, or NULL */
 	unsigned umask;
 };
 

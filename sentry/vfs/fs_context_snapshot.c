@@ -1,5 +1,6 @@
 #include "sentry/snapshot/references.h"
 #include "sentry/vfs/fs_context.h"
+#include "sentry/vfs/open.h"
 
 SNAPSHOT_TYPE(fs_context_type, "fs context", fs_context_get, fs_context_put);
 
@@ -23,7 +24,10 @@ static void *load_fs_context(struct loader *loader)
 	struct fs_context saved = {.root = load_directory(loader)};
 	saved.cwd = load_directory(loader);
 	saved.umask = load_flags(loader, ALLPERMS);
-	return loader->error ? NULL : fs_context_copy(&saved);
+	struct fs_context *fs = loader->error ? NULL : fs_context_copy(&saved);
+	if (fs) /* without a pin, each is still reached by its name */
+		ignore_result(vfs_pin(&fs->root, &fs->root_pin) ?: vfs_pin(&fs->cwd, &fs->cwd_pin));
+	return fs;
 }
 
 SNAPSHOT_KIND(fs_context_kind) = {

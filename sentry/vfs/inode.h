@@ -165,6 +165,7 @@ struct inode {
 		INODE_CACHES_MISSING = 1 << 1, /* a directory whose missing names are worth keeping */
 		INODE_OPENS_ITSELF = 1 << 2,   /* a FIFO, device or socket that ops->open serves */
 		INODE_DATA_MOVED = 1 << 3,     /* by mm_note_data_moved */
+		INODE_NEEDS_PIN = 1 << 4,      /* as a directory, only an open file follows its moves */
 	} flags;
 	struct pipe *pipe; /* of an open FIFO; the pipe module's own */
 

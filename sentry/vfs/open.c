@@ -17,11 +17,36 @@
 #include "sentry/vfs/locks.h"
 #include "sentry/vfs/notify.h"
 
+struct place_file {
+	struct file file;
+	struct file *pin;
+};
+
+int vfs_pin(const struct path *path, struct file **out)
+{
+	const struct inode *inode = path_inode(path);
+	bool needs_pin = inode_is_directory(inode) && (inode->flags & INODE_NEEDS_PIN);
+	int error = needs_pin ? vfs_open_path(NULL, path, O_RDONLY, out) : 0;
+	return error == -ENOENT ? 0 : error; /* one that was removed moves no more */
+}
+
+static void place_release(struct file *file)
+{
+	auto_free struct place_file *place = container_of(file, struct place_file, file);
+	file_put(place->pin);
+}
+
 int vfs_open_place(const struct path *path, int flags, struct file **out)
 {
 	static const struct file_ops place_ops = {
-		.kind = "path", .snapshot = &reopened_file_kind, .release = file_free_bare};
-	return file_create_bare(&place_ops, path, flags, out);
+		.kind = "path", .snapshot = &reopened_file_kind, .release = place_release};
+	auto_free struct place_file *place = alloc_new(struct place_file);
+	int error = place ? vfs_pin(path, &place->pin) : -ENOMEM;
+	if (error)
+		return error;
+	file_init(&place->file, &place_ops, path, flags);
+	*out = &take(place)->file;
+	return 0;
 }
 
 static int open_device(const struct open_request *request, struct file **out)

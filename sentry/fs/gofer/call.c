@@ -4,6 +4,7 @@
 static void begin(struct node_call *call, struct gofer_handle *base, enum gofer_operation operation)
 {
 	call->base = base;
+	call->operation = operation;
 	call->asked_at = sched_now();
 	gofer_call_begin(&call->wire, base->client, operation);
 }
@@ -28,6 +29,7 @@ static void begin_on_reachable(struct node_call *call, struct gofer_node *node,
 	call->target = node;
 	begin(call, gofer_handle_get(base->handle), operation);
 	node_call_put_target(&call->wire.request, call->base, node, name);
+	call->named_until = base != node ? call->wire.request.size : 0;
 }
 
 static int fetch_handle(struct gofer_node *node)
@@ -105,9 +107,26 @@ static int shed_if_full(struct node_call *call, int result)
 	return result;
 }
 
+/* The reply shares the request's storage, but a failure has overwritten only the header. */
+static int send_again_by_handle(struct node_call *call)
+{
+	const struct buf *request = &call->wire.request;
+	auto_buf struct buf rest = buf_growing(GOFER_MESSAGE_MAX);
+	buf_put(&rest, request->data + call->named_until, request->size - call->named_until);
+	if (rest.error)
+		return rest.error;
+	node_call_end(call);
+	begin_on_reachable(call, call->target, call->operation);
+	buf_put(&call->wire.request, rest.data, rest.size);
+	return gofer_call_send(&call->wire);
+}
+
 int node_call_send(struct node_call *call)
 {
 	int result = gofer_call_send(&call->wire);
+	/* A guest's rename may have overtaken the request. It gives a directory a handle beforehand. */
+	if (result == -ESTALE && call->named_until && call->target->handle)
+		result = send_again_by_handle(call);
 	if (result == -ESTALE)
 		call->target->misplaced = true;
 	return shed_if_full(call, result);

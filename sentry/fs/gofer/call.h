@@ -9,6 +9,8 @@ struct node_call {
 	struct gofer_node *target;
 	struct gofer_handle *base;
 	int64_t asked_at;
+	enum gofer_operation operation;
+	size_t named_until; /* where the target ends in the request, if it goes by name; or 0 */
 };
 
 /* A reference to the node's own handle, which is looked up again if it was dropped. */

@@ -16,7 +16,7 @@ static int directory_list(struct file *file, struct listing *listing)
 		struct roster *fresh;
 		int result = roster_take(file->path.dentry, &fresh);
 		if (result < 0)
-			return result == -ESTALE ? -ENOENT : result;
+			return result;
 		roster_put(opened->roster);
 		opened->roster = fresh;
 	}

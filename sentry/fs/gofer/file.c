@@ -252,11 +252,15 @@ int gofer_open(const struct open_request *request, struct file **out)
 	struct gofer_node *node = node_of(request->inode);
 	bool is_directory = inode_is_directory(request->inode);
 	auto_host_file struct host_file *host = request->created ? take(node->created) : NULL;
-	if (!host && !is_directory) {
-		int result = node_obtain_descriptor(node, host_access_for(request->flags), &host);
-		if (result < 0)
-			return result;
-	}
+	auto_gofer_handle struct gofer_handle *handle = NULL;
+	int result = 0;
+	if (!host && !is_directory)
+		result = node_obtain_descriptor(node, host_access_for(request->flags), &host);
+	/* A handle follows an outsider's rename. In the root, it is not worth a request of its own. */
+	if (is_directory && node_fs(node)->shared)
+		result = node_hold(node, &handle);
+	if (result < 0)
+		return result;
 	struct gofer_file *opened = alloc_new(struct gofer_file);
 	if (!opened)
 		return -ENOMEM;

@@ -183,11 +183,22 @@ static void note_move(const struct entry *from, const struct entry *to)
 	node_invalidate(node_of(from->inode));
 }
 
+/* Until the reply comes, only a handle is sure to lead to a directory, and to all below it. Can wait. */
+static void prepare_to_move(struct inode *inode)
+{
+	auto_gofer_handle struct gofer_handle *handle = NULL;
+	if (inode_is_directory(inode))
+		ignore_result(node_hold(node_of(inode), &handle)); /* the rename does not depend on it */
+}
+
 int gofer_rename(const struct entry *from, const struct entry *to, unsigned flags)
 {
 	bool replaces = to->inode && !(flags & RENAME_EXCHANGE);
 	if (replaces)
 		prepare_to_lose_name(node_of(to->inode));
+	else if (to->inode)
+		prepare_to_move(to->inode);
+	prepare_to_move(from->inode);
 	auto_gofer_handle struct gofer_handle *destination = NULL;
 	auto_node_call struct node_call call = {0};
 	int result = node_hold(node_of(to->directory), &destination);

@@ -80,7 +80,7 @@ static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attribu
 		return NULL;
 	inode_init(&node->inode, &gofer_inode_ops, &fs->filesystem, attributes->mode);
 	node->identity = attributes->identity;
-	node->inode.flags = INODE_CACHES_MISSING;
+	node->inode.flags = INODE_CACHES_MISSING | INODE_NEEDS_PIN;
 	if (fs->shared && S_ISFIFO(attributes->mode))
 		node->inode.flags |= INODE_OPENS_ITSELF;
 	node->inode.attributes.number = node->identity.number;

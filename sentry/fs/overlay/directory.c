@@ -34,7 +34,8 @@ static int list_lower(struct file *lower, struct sieve *sieve)
 {
 	int result = lower ? lower->ops->list(lower, &sieve->listing) : 0;
 	dentry_cache_age(sieve->directory->lower->inode->filesystem);
-	return result == -ENOENT && !overlay_node_is_loose(sieve->directory) ? 0 : result;
+	bool is_gone = result == -ENOENT || result == -ESTALE;
+	return is_gone && !overlay_node_is_loose(sieve->directory) ? 0 : result;
 }
 
 static int merged_list(struct file *file, struct listing *listing)

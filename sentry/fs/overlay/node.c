@@ -60,7 +60,7 @@ static struct overlay_node *create(struct overlay_fs *fs, struct overlay_node *p
 		return NULL;
 	struct inode *inode = &node->upper.inode;
 	inode_init(inode, &overlay_inode_ops, &fs->layer.filesystem, lower->inode->attributes.mode);
-	inode->flags = INODE_CACHES_MISSING;
+	inode->flags = INODE_CACHES_MISSING | INODE_NEEDS_PIN;
 	inode->attributes.number = number;
 	node->lower = dentry_get(lower);
 	node->data = DATA_LOWER;
