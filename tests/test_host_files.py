@@ -1,6 +1,7 @@
 """What the host and a running guest see of each other's changes to the root and to volumes."""
 import fcntl
 import os
+import shutil
 import stat
 import subprocess
 import time
@@ -330,6 +331,32 @@ def test_locks_on_a_volume_meet_the_hosts(glacis: Runtime, make_bundle: Callable
             lock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         ask("writer.close()")
         lock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@pytest.mark.parametrize("call", ["fcntl.flock(reader, fcntl.LOCK_EX)", "fcntl.lockf(reader, fcntl.LOCK_SH)",
+                                  "fcntl.fcntl(reader, fcntl.F_GETLK, bytes(32))",
+                                  "fcntl.flock(open('program', 'a'), fcntl.LOCK_EX)"])
+def test_the_host_can_run_a_program_that_a_guest_has_locked(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], call: str) -> None:
+    bundle = make_bundle()
+    shutil.copy("/bin/true", bundle.volume / "program")
+    with conversation(glacis, bundle) as ask:
+        assert ask(f"bool([reader := open('program'), {call}])") == "True"
+        assert eventually(lambda: subprocess.run(["env", bundle.volume / "program"], check=False).returncode == 0)
+
+
+@pytest.mark.parametrize("mode", ["r+", "a"])
+def test_a_readers_lock_stays_on_the_host_when_a_writer_takes_one(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], mode: str) -> None:
+    bundle = make_bundle()
+    with conversation(glacis, bundle) as ask, (bundle.volume / "file").open("w+") as file:
+        assert ask("fcntl.lockf(reader := open('file'), fcntl.LOCK_SH, 2)") == "None"
+        assert ask(f"fcntl.lockf(writer := open('file', '{mode}'), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, 1)") == "None"
+        for kind, start in (fcntl.LOCK_EX, 0), (fcntl.LOCK_SH, 1):
+            with pytest.raises(BlockingIOError):
+                fcntl.lockf(file, kind | fcntl.LOCK_NB, 1, start)
+        assert ask("fcntl.lockf(reader, fcntl.LOCK_UN)") == "None"
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
 
 def test_the_host_can_run_a_program_that_a_guest_wrote(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:

@@ -10,6 +10,7 @@ sources += files(
   'gofer/find_name.c',
   'gofer/freshness.c',
   'gofer/gofer_fs.c',
+  'gofer/locks.c',
   'gofer/lookup.c',
   'gofer/names.c',
   'gofer/node.c',

@@ -87,7 +87,7 @@ struct file_ops {
 	 */
 	int (*mirror_lock)(struct file *file, struct host_lock *lock, bool test);
 
-	/* Gets ready for `mirror_lock`, before each lock command. Can wait. */
+	/* Gets ready for `mirror_lock`, before each lock on a range is taken. Can wait. */
 	int (*prepare_locks)(struct file *file);
 
 	/* Appends its own lines of /proc/PID/fdinfo. */

@@ -18,7 +18,7 @@ struct lock_wait {
 	const struct lock *wanted;
 };
 
-static struct host_lock host_lock_for(const struct lock *lock)
+struct host_lock host_lock_for(const struct lock *lock)
 {
 	return (struct host_lock){.whole_file = lock->kind == LOCK_FLOCK,
 	                          .type = lock->type,
@@ -128,14 +128,10 @@ static int clear_the_way(struct task *task, struct file *file, const struct lock
 	}
 }
 
-static int prepare(struct file *file)
-{
-	return file->ops->prepare_locks ? file->ops->prepare_locks(file) : 0;
-}
-
 int locks_set(struct task *task, struct file *file, const struct lock *wanted, bool wait)
 {
-	int error = prepare(file);
+	bool takes_range = lock_kinds_meet(wanted->kind, LOCK_POSIX) && wanted->type != F_UNLCK;
+	int error = takes_range && file->ops->prepare_locks ? file->ops->prepare_locks(file) : 0;
 	if (error)
 		return error;
 	auto_lock_list struct inode_locks *locks = lock_list_use(task->container, file_inode(file));
@@ -158,9 +154,6 @@ int locks_set(struct task *task, struct file *file, const struct lock *wanted, b
 
 int locks_test(struct file *file, struct lock *lock)
 {
-	int error = prepare(file);
-	if (error)
-		return error;
 	const struct inode_locks *locks = file_inode(file)->locks;
 	const struct held_lock *blocker = locks ? lock_list_find_conflict(locks, lock) : NULL;
 	if (blocker) {
@@ -172,7 +165,7 @@ int locks_test(struct file *file, struct lock *lock)
 		return 0;
 	}
 	struct host_lock host = host_lock_for(lock);
-	error = file->ops->mirror_lock(file, &host, true);
+	int error = file->ops->mirror_lock(file, &host, true);
 	if (error)
 		return error;
 	*lock = (struct lock){.type = host.type,

@@ -18,10 +18,12 @@ struct lock {
 	int pid;
 };
 
+struct host_lock host_lock_for(const struct lock *lock);
+
 /* Takes, changes or drops a lock. -EAGAIN, or with `wait`, -EDEADLK or -ERESTARTSYS. Can wait. */
 must_check int locks_set(struct task *task, struct file *file, const struct lock *wanted, bool wait);
 
-/* Replaces *lock with one that would block it, or sets its type to F_UNLCK. Can wait. */
+/* Replaces *lock with one that would block it, or sets its type to F_UNLCK. Never waits. */
 must_check int locks_test(struct file *file, struct lock *lock);
 
 /* At any close, and at the last one. Neither waits. */

@@ -8,6 +8,7 @@
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/directory.h"
 #include "sentry/fs/gofer/fifo.h"
+#include "sentry/fs/gofer/locks.h"
 #include "sentry/fs/gofer/roster.h"
 #include "sentry/fs/host/host_io.h"
 #include "sentry/vfs/file_snapshot.h"
@@ -18,7 +19,7 @@ uint32_t host_access_for(int flags)
 	return (flags & O_ACCMODE) == O_ACCMODE ? O_RDONLY : (uint32_t)flags & O_ACCMODE;
 }
 
-static int request_descriptor(struct gofer_node *node, uint32_t access, struct host_file **out)
+int node_request_descriptor(struct gofer_node *node, uint32_t access, struct host_file **out)
 {
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_target(&call, node, GOFER_OPEN);
@@ -39,7 +40,7 @@ int node_obtain_descriptor(struct gofer_node *node, uint32_t access, struct host
 		*out = host_file_get(node->reader);
 		return 0;
 	}
-	int result = request_descriptor(node, access, out);
+	int result = node_request_descriptor(node, access, out);
 	if (result < 0)
 		return result;
 	/* On overlayfs a write moves the file up a layer, and an older reader still maps the lower. */
@@ -174,31 +175,6 @@ static void regular_mapped(struct file *file, int change, bool may_write_shared)
 	node->touched = true;
 }
 
-/* One description holds all the sandbox's locks on a file, so it must be able to take both kinds. */
-static int regular_prepare_locks(struct file *file)
-{
-	struct gofer_file *opened = gofer_file_of(file);
-	struct gofer_node *node = opened->node;
-	if (!node_fs(node)->shared || node->locker)
-		return 0;
-	auto_host_file struct host_file *locker = NULL;
-	if ((file->flags & O_ACCMODE) == O_RDWR || request_descriptor(node, O_RDWR, &locker) < 0)
-		locker = host_file_get(opened->host);
-	if (!node->locker)
-		node->locker = take(locker);
-	return 0;
-}
-
-static int regular_mirror_lock(struct file *file, struct host_lock *lock, bool test)
-{
-	const struct host_file *locker = gofer_file_of(file)->node->locker;
-	if (locker)
-		return host_io_lock(locker->fd, lock, test);
-	if (test)
-		lock->type = F_UNLCK;
-	return 0;
-}
-
 void gofer_file_release(struct file *file)
 {
 	struct gofer_file *opened = gofer_file_of(file);
@@ -226,8 +202,8 @@ static const struct file_ops regular_ops = {
 	.seek = regular_seek,
 	.sync = regular_sync,
 	.allocate = regular_allocate,
-	.prepare_locks = regular_prepare_locks,
-	.mirror_lock = regular_mirror_lock,
+	.prepare_locks = gofer_prepare_locks,
+	.mirror_lock = gofer_mirror_lock,
 	.map = regular_map,
 	.mapped = regular_mapped,
 	.release = gofer_file_release,

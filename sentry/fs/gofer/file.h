@@ -36,3 +36,6 @@ must_check int node_truncate(struct gofer_node *node, struct file *file, int64_t
 
 /* A reference to a descriptor with one of the host's access modes. Can wait. */
 must_check int node_obtain_descriptor(struct gofer_node *node, uint32_t access, struct host_file **out);
+
+/* The same for a new one, which nothing shares. Can wait. */
+must_check int node_request_descriptor(struct gofer_node *node, uint32_t access, struct host_file **out);

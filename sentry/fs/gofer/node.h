@@ -50,6 +50,7 @@ struct gofer_node {
 	uint64_t names_lost; /* to guests */
 	bool misplaced;      /* it was not where it was last seen, so its names must be looked up again */
 	bool touched;        /* through a descriptor, since the attributes were read */
+	bool locker_writes;  /* `locker` was made for a writer */
 	int writable_mappings;
 	enum { XATTRS_UNKNOWN, XATTRS_NONE, XATTRS_NO_ACL, XATTRS_WITH_ACL } xattrs;
 	int64_t without_acl_at; /* when it was last seen to have no access control list, or 0 */
@@ -64,7 +65,8 @@ struct gofer_node {
 	struct gofer_handle *handle;
 	struct host_file *reader;  /* shared by the files that are open only for reading */
 	struct host_file *created; /* from the request that made it, until it is opened */
-	struct host_file *locker;  /* holds the sandbox's locks on the host */
+	struct host_file *locker;  /* holds the sandbox's locks on ranges on the host */
+	struct host_file *flocker; /* the same for flock, while there is one */
 	struct mutex appending;    /* since a large write takes several host calls */
 	struct list open_files;
 	struct list_link kept;
