@@ -110,6 +110,19 @@ def test_a_file_that_was_copied_up_keeps_its_list(glacis: Runtime, make_bundle: 
         assert ask("as_user(read, '/work/denied')") == "EACCES"
 
 
+@pytest.mark.parametrize("change", ["open('/work/file', 'w').write('text')", "os.chmod('/work/file', 0o664)"])
+def test_a_file_that_was_copied_up_gains_no_list_from_the_host(
+        glacis: Runtime, make_bundle: Callable[..., Bundle], change: str) -> None:
+    bundle = make_bundle()
+    work = give_own_root(bundle, lambda folder: [(folder / name).write_text("text") for name in ("file", "other")])
+    with conversation(glacis.with_options("--overlay"), bundle, AS_USER) as ask:
+        ask(f"{change}, as_user(read, '/work/other')")  # whose cache then lasts the longer
+        for name in "file", "other":
+            set_acl(work / name, ACCESS, acl_for(USER, 0, 0o644))
+        wait_until(lambda: ask("as_user(read, '/work/other')") == "EACCES")
+        assert ask("os.listxattr('/work/file'), as_user(read, '/work/file')") == "([], 'text')"
+
+
 def test_a_default_list_on_the_root_does_not_close_a_new_tmpfs(
         glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
     bundle = make_bundle("stat", "-c", "%a", "/tmp")

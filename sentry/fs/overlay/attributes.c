@@ -44,8 +44,8 @@ static int copy_up_for(struct overlay_node *node, const struct attribute_change 
 		return overlay_copy_data(node, NULL, change->size);
 	bool drops = inode_type(&node->upper.inode) == S_IFREG &&
 	             (change->fields & CHANGES_THAT_DROP_CAPABILITIES);
-	bool needs_grants = drops || (change->fields & CHANGE_MODE);
-	return (needs_grants ? overlay_copy_grants(node) : 0) ?: overlay_node_prepare_change(node);
+	bool needs_xattrs = drops || (change->fields & CHANGE_MODE);
+	return (needs_xattrs ? overlay_copy_xattrs(node) : 0) ?: overlay_node_prepare_change(node);
 }
 
 int overlay_change(struct inode *inode, const struct attribute_change *change)

@@ -6,7 +6,6 @@
 #include "sentry/fs/tmp/data.h"
 #include "sentry/fs/tmp/xattr.h"
 #include "sentry/mm/mm.h"
-#include "sentry/vfs/acl_format.h"
 #include "sentry/vfs/attributes.h"
 
 enum { CHUNK_SIZE = 256 << 10, SECTOR_SIZE = 512 };
@@ -68,7 +67,7 @@ int overlay_copy_data(struct overlay_node *node, struct file *lower, int64_t siz
 {
 	if (node->data == DATA_UPPER)
 		return 0;
-	int result = overlay_copy_grants(node);
+	int result = overlay_copy_xattrs(node);
 	if (result < 0)
 		return result;
 	auto_unlock struct mutex *held = mutex_lock(&node->upper.data.lock);
@@ -100,6 +99,12 @@ static int fetch_xattrs(struct inode *lower, struct buf *pairs)
 		const char *name = buf_get_string(&names);
 		buf_reset(&value);
 		result = lower->ops->get_xattr(lower, name, &value) ?: value.error;
+		/* It was removed meanwhile, or no guest could read it either. Only `user.` ones grant
+		 * nothing. */
+		if (result == -ENODATA || (result == -EACCES && !strncmp(name, "user.", strlen("user.")))) {
+			result = 0;
+			continue;
+		}
 		buf_put_string(pairs, name);
 		buf_put_u32(pairs, (uint32_t)value.size);
 		buf_put(pairs, value.data, value.size);
@@ -127,21 +132,4 @@ int overlay_copy_xattrs(struct overlay_node *node)
 		tmp_xattrs_clear(&node->upper);
 	node->has_lower_xattrs = result < 0;
 	return result;
-}
-
-static int copy_xattrs_if_it_has(struct overlay_node *node, const char *name)
-{
-	if (!node->has_lower_xattrs)
-		return 0;
-	auto_buf struct buf value = buf_growing(XATTR_VALUE_MAX + 1);
-	struct inode *lower = node->lower->inode;
-	int result = overlay_lower_result(node, lower->ops->get_xattr(lower, name, &value));
-	bool has_none = result == -ENODATA || result == -EOPNOTSUPP || result == -ENOENT;
-	return has_none ? 0 : result ?: overlay_copy_xattrs(node);
-}
-
-int overlay_copy_grants(struct overlay_node *node)
-{
-	return copy_xattrs_if_it_has(node, XATTR_CAPABILITIES)
-	               ?: copy_xattrs_if_it_has(node, XATTR_ACCESS_ACL);
 }

@@ -9,11 +9,8 @@
  */
 must_check int overlay_copy_data(struct overlay_node *node, struct file *lower, int64_t size_max);
 
-/* Anchors a node and gives it its own extended attributes. */
-must_check int overlay_copy_xattrs(struct overlay_node *node);
-
 /*
- * The same, if the file has capabilities, which the change that follows may drop, or an access control list,
- * which must stay with its mode.
+ * Anchors a node and gives it its own extended attributes. It needs them with its own bytes or mode too, or
+ * the host's capabilities and access control list would apply to those.
  */
-must_check int overlay_copy_grants(struct overlay_node *node);
+must_check int overlay_copy_xattrs(struct overlay_node *node);

@@ -4,7 +4,8 @@
  * A node that nothing has changed is loose: it is a cache of its lower file, and lives while a dentry holds
  * it. Before its first change it is anchored. That gives it, and each directory above it, an entry in the
  * layer and a whiteout for its lower name. From then on tmpfs's own code makes, moves and removes its names,
- * and it is the same inode throughout. Its bytes and extended attributes follow only when they are written.
+ * and it is the same inode throughout. Its bytes and extended attributes follow only when a change needs
+ * them.
  *
  * Nothing here waits unless it says so.
  */
