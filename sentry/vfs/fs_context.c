@@ -53,8 +53,9 @@ static int move_to(struct path *place, struct file **pin, const struct path *pat
 	int error = vfs_pin(path, &next);
 	if (error)
 		return error;
+	/* Closing can wait, and another thread may move meanwhile. */
+	auto_file struct file *last = *pin;
 	path_set(place, path);
-	file_put(*pin);
 	*pin = next;
 	return 0;
 }

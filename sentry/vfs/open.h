@@ -23,8 +23,7 @@ must_check int vfs_open_with(struct task *task, int dirfd, const char *text, con
 /* Opens what `path` names, with no check of permissions: for the kernel's own files, such as a memfd. */
 must_check int vfs_open_path(struct task *task, const struct path *path, int flags, struct file **out);
 
-/* A file that keeps a directory within reach when an outsider moves it. Leaves `out` alone if none is needed.
- */
+/* Keeps a directory within reach when an outsider moves it. Leaves `out` alone if no file is needed. */
 must_check int vfs_pin(const struct path *path, struct file **out);
 
 /* O_PATH: a file that only stands for its place. */

@@ -67,15 +67,16 @@ int overlay_copy_data(struct overlay_node *node, struct file *lower, int64_t siz
 {
 	if (node->data == DATA_UPPER)
 		return 0;
-	int result = overlay_copy_xattrs(node);
+	/* First, since a name that is out of date can be looked up again only until the node is anchored. */
+	auto_file struct file *opened = NULL;
+	int result = lower || !size_max ? 0 : overlay_open_lower(node, &opened);
+	result = result ?: overlay_copy_xattrs(node);
 	if (result < 0)
 		return result;
 	auto_unlock struct mutex *held = mutex_lock(&node->upper.data.lock);
 	if (node->data == DATA_UPPER)
 		return 0;
-	auto_file struct file *opened = NULL;
-	result = lower || !size_max ? 0 : overlay_open_lower(node, &opened);
-	result = result ?: overlay_node_prepare_change(node);
+	result = overlay_node_prepare_change(node);
 	if (result < 0)
 		return result;
 
@@ -99,8 +100,7 @@ static int fetch_xattrs(struct inode *lower, struct buf *pairs)
 		const char *name = buf_get_string(&names);
 		buf_reset(&value);
 		result = lower->ops->get_xattr(lower, name, &value) ?: value.error;
-		/* It was removed meanwhile, or no guest could read it either. Only `user.` ones grant
-		 * nothing. */
+		/* One that no guest could read may be left out only if it grants and denies nothing. */
 		if (result == -ENODATA || (result == -EACCES && !strncmp(name, "user.", strlen("user.")))) {
 			result = 0;
 			continue;

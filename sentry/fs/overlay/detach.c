@@ -19,7 +19,7 @@ int overlay_detach(struct inode *inode, const char *place)
 		return text.error;
 	int error = 0;
 	if (inode_type(inode) == S_IFREG)
-		error = overlay_copy_xattrs(node) ?: overlay_copy_data(node, NULL, INT64_MAX);
+		error = overlay_copy_data(node, NULL, INT64_MAX);
 	else if (inode_type(inode) == S_IFLNK) /* the lower inode keeps a target that has been read */
 		error = overlay_node_prepare_change(node) ?: inode->ops->read_link(inode, NULL, &text);
 	return error == -ENOENT || error == -ESTALE ? 0 : error;
