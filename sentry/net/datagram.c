@@ -46,7 +46,7 @@ long datagram_read(struct socket *socket, struct packet_queue *queue, struct mes
 		socket->ops->annotate(socket, message, packet);
 	if (!(message->flags & MSG_PEEK)) {
 		packet_queue_consume(queue, packet, size);
-		wait_queue_notify(&socket->room, POLLOUT);
+		socket_announce_room(socket);
 	}
 	return (long)(message->flags & MSG_TRUNC ? size : kept);
 }

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "base/list.h"
 #include "base/tree.h"
+#include "sentry/task/wait_queue.h"
 
 /* With this much queued in all sockets together, a queue takes more only when it is empty. */
 enum { NET_QUEUED_BYTES_MAX = 256 << 20 };
@@ -15,6 +16,7 @@ struct net_namespace {
 	uint64_t last_cookie;
 	uint64_t loopback_packets, loopback_bytes;
 
+	struct wait_queue unix_datagram_room; /* notified with the `room` of each Unix datagram socket */
 	struct hash unix_names;
 	struct tree ports; /* of TCP and UDP */
 	struct tree netlink_ports;

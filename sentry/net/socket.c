@@ -100,7 +100,7 @@ void socket_close(struct socket *socket)
 	socket->ops->close(socket);
 	socket_set_peer(socket, NULL);
 	packet_queue_clear(&socket->inbox);
-	wait_queue_notify(&socket->room, POLLOUT);
+	socket_announce_room(socket);
 	socket_put(socket);
 }
 
@@ -116,6 +116,19 @@ void socket_watch_room(struct socket *socket)
 {
 	if (!list_is_linked(&socket->room_waiter.link))
 		wait_queue_add(&socket->peer->room, &socket->room_waiter);
+}
+
+void socket_watch_any_room(struct socket *socket)
+{
+	waiter_remove(&socket->room_waiter);
+	wait_queue_add(&socket->container->net->unix_datagram_room, &socket->room_waiter);
+}
+
+void socket_announce_room(struct socket *socket)
+{
+	wait_queue_notify(&socket->room, POLLOUT);
+	if (socket_is_unix_datagram(socket))
+		wait_queue_notify(&socket->container->net->unix_datagram_room, POLLOUT);
 }
 
 void socket_add_shutdown(struct socket *socket, unsigned directions)

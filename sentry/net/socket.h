@@ -85,7 +85,7 @@ struct socket {
 	struct socket *peer;
 	struct abi_ucred peer_identity;
 	struct wait_queue room;    /* notified when its inbox or its backlog may take more */
-	struct waiter room_waiter; /* turns the peer's `room` into POLLOUT */
+	struct waiter room_waiter; /* turns a receiver's `room` into POLLOUT */
 
 	struct {
 		bool is_listening;
@@ -128,6 +128,11 @@ static inline bool socket_is_closed(const struct socket *socket)
 	return !list_is_linked(&socket->link);
 }
 
+static inline bool socket_is_unix_datagram(const struct socket *socket)
+{
+	return socket->kind.family == AF_UNIX && socket->kind.type == SOCK_DGRAM;
+}
+
 static inline void socket_notify(struct socket *socket, uint32_t events)
 {
 	wait_queue_notify(&socket->events, events);
@@ -138,6 +143,12 @@ void socket_set_peer(struct socket *socket, struct socket *peer);
 
 /* Asks for POLLOUT when the peer next has room. */
 void socket_watch_room(struct socket *socket);
+
+/* The same when any Unix datagram socket has, for one that may be waiting for several. */
+void socket_watch_any_room(struct socket *socket);
+
+/* Tells those who wait to send to it to try again. */
+void socket_announce_room(struct socket *socket);
 
 void socket_add_shutdown(struct socket *socket, unsigned directions);
 void socket_set_error(struct socket *socket, int error);

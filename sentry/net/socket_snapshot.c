@@ -111,10 +111,11 @@ static void load_peer(struct loader *loader, struct socket *socket)
 {
 	struct socket *peer = load_optional_any(loader, &socket_type);
 	bool awaits_room = load_bool(loader);
-	if (!peer || !load_check(loader, peer->ops == socket->ops && !socket->backlog.is_listening))
-		return;
-	socket_set_peer(socket, peer);
-	if (awaits_room)
+	if (peer && load_check(loader, peer->ops == socket->ops && !socket->backlog.is_listening))
+		socket_set_peer(socket, peer);
+	if (awaits_room && socket_is_unix_datagram(socket)) /* an image does not say whose */
+		socket_watch_any_room(socket);
+	else if (awaits_room && socket->peer)
 		socket_watch_room(socket);
 }
 

@@ -85,7 +85,7 @@ static void change_default_peer(struct socket *socket, struct socket *peer)
 	struct socket *old = socket->peer;
 	if (old && old != peer && packet_queue_first(&socket->inbox)) {
 		packet_queue_clear(&socket->inbox);
-		wait_queue_notify(&socket->room, POLLOUT);
+		socket_announce_room(socket);
 		if (old->peer == socket)
 			socket_set_error(old, -ECONNRESET);
 	}
@@ -119,7 +119,7 @@ static int connect_datagrams(struct socket *socket, struct task *task, const str
 static int unix_shutdown(struct socket *socket, unsigned directions)
 {
 	socket_add_shutdown(socket, directions);
-	wait_queue_notify(&socket->room, POLLOUT);
+	socket_announce_room(socket);
 	if (socket->peer && socket->kind.type != SOCK_DGRAM) {
 		unsigned mirrored = (directions & SHUT_RECEIVING ? SHUT_SENDING : 0U) |
 		                    (directions & SHUT_SENDING ? SHUT_RECEIVING : 0U);

@@ -126,6 +126,8 @@ static int await_receiver(struct socket *socket, struct socket *receiver, const 
 		if (!error)
 			error = check_receiver(socket, receiver);
 	}
+	if (error == -EAGAIN && receiver != socket->peer && socket_is_unix_datagram(socket))
+		socket_watch_any_room(socket);
 	return error;
 }
 

@@ -1,4 +1,5 @@
 /* Unix sockets: names, connections, datagrams, descriptors and credentials. */
+#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
@@ -179,6 +180,27 @@ TEST(a_full_receiver_blocks_a_sender_of_datagrams)
 	wait_until_asleep(sender);
 	drain(server);
 	CHECK_EXITS(sender, 0);
+}
+
+TEST(an_unconnected_sender_gets_an_edge_from_each_receiver_that_was_full)
+{
+	struct address names[] = {unix_address("first"), unix_address("second")};
+	int servers[] = {bound_socket(SOCK_DGRAM, names[0]), bound_socket(SOCK_DGRAM, names[1])};
+	int client = OK(socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0));
+	int epoll = OK(epoll_create1(0));
+	struct epoll_event event = {.events = EPOLLOUT | EPOLLET};
+	OK(epoll_ctl(epoll, EPOLL_CTL_ADD, client, &event));
+	for (size_t drained = 0; drained < ARRAY_SIZE(servers); drained++) {
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+			while (send_to(client, "x", names[i]) == 1)
+				continue;
+			CHECK_EQ(errno, EAGAIN);
+		}
+		OK(epoll_wait(epoll, &event, 1, 0));
+		snapshot_point();
+		drain(servers[drained]);
+		CHECK_EQ(epoll_wait(epoll, &event, 1, 0), 1);
+	}
 }
 
 TEST(passes_a_descriptor)
