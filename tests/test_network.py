@@ -98,6 +98,40 @@ print(failure(client.recv, 1))
         assert glacis.run(guest(program)) == expected
 
 
+# It sends as many bytes as it is asked for. Once they have arrived, it resets at the next byte that it gets.
+RESETTER = PRELUDE + """
+import fcntl, termios
+listener = create_server(("", 8))
+print("ready")
+while True:
+    with listener.accept()[0] as connection:
+        size, = struct.unpack("i", connection.recv(4))
+        connection.sendall(bytes(size))
+        while fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4)) != bytes(4):
+            pass
+        connection.recv(1, MSG_PEEK)
+        connection.setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("ii", 1, 0))
+"""
+
+
+@pytest.mark.parametrize("size", [5, 100_000], ids=["little", "more than the inbox holds"])
+@pytest.mark.parametrize("meets_reset", [
+    "0 < client.send(bytes(64 << 20)) < 64 << 20",
+    "client.send(b'x') and ending.poll()[0][1] == select.POLLERR | select.POLLHUP"], ids=["send", "poll"])
+def test_a_reset_is_noticed_at_once_and_read_after_the_bytes_before_it(
+        glacis: Runtime, guest: Guest, world: Network, size: int, meets_reset: str) -> None:
+    program = f"""
+client = create_connection(("{WORLD_V4}", 8))
+client.setsockopt(SOL_SOCKET, SO_RCVBUF, 32 << 10)
+ending = select.poll()
+ending.register(client, 0)
+client.send(struct.pack("i", {size}))
+print({meets_reset}, len(client.recv({size}, MSG_WAITALL)), failure(client.recv, 1), client.recv(1))
+"""
+    with world.serving(RESETTER):
+        assert glacis.run(guest(program)) == Result(0, f"True {size} ECONNRESET b''\n", "")
+
+
 def test_a_full_connection_blocks_and_recovers(glacis: Runtime, guest: Guest, world: Network) -> None:
     with world.serving(SERVERS):
         assert glacis.run(guest(f"""

@@ -14,6 +14,7 @@ struct carrier {
 	struct waiter resume;    /* on the socket's `room`, while that is what stops the pulling */
 	uint32_t events;         /* all that the host has reported */
 	bool is_full;            /* the host took less than it was last offered */
+	bool has_failed;         /* its error has become the socket's, and only bytes are left to pull */
 	bool is_handle;          /* under a policy, for a TCP port whose socket the Gofer holds */
 	struct ip_endpoint peer; /* what it is connected to, if the port is not 0 */
 };

@@ -1,5 +1,6 @@
 /* TCP connections whose other end is outside the sandbox. The host does the protocol, on the carrier. */
 #include "sentry/container.h"
+#include "sentry/fs/host/host_events.h"
 #include "sentry/net/outside.h"
 #include "sentry/net/port.h"
 #include "sentry/net/tcp.h"
@@ -16,6 +17,25 @@ int tcp_connect_outside(struct socket *socket)
 	return error;
 }
 
+static void pull_bytes(struct socket *socket);
+
+/*
+ * The host gives its error only once, and may still hold bytes that came before it. A receiver gets those
+ * first, since the carrier is either emptied here or paused.
+ */
+static void keep_failure(struct socket *socket, int error)
+{
+	if (tcp_of(socket)->received_fin) {
+		tcp_finish(socket, error);
+		return;
+	}
+	inet_of(socket)->carrier.has_failed = true;
+	inet_of(socket)->carrier.events |= POLLHUP;
+	socket->error = error;
+	socket_add_shutdown(socket, SHUT_BOTH);
+	pull_bytes(socket);
+}
+
 static long send_step(struct socket *socket, struct io *io)
 {
 	uint8_t *bytes = outside_scratch(socket->container->net);
@@ -24,7 +44,12 @@ static long send_step(struct socket *socket, struct io *io)
 		return held;
 	long sent = carrier_send(socket, bytes, (size_t)held, NULL);
 	io_rewind(io, (size_t)(held - MAX(sent, 0)));
-	return sent;
+	/* EPIPE comes again, and a want of memory leaves the connection up. */
+	if (sent >= 0 || sent == -EAGAIN || sent == -EPIPE ||
+	    !(host_poll(inet_of(socket)->carrier.fd, 0) & POLLHUP))
+		return sent;
+	keep_failure(socket, (int)sent);
+	return 0;
 }
 
 long tcp_send_outside(struct socket *socket, struct message *message)
@@ -89,7 +114,9 @@ static bool pull_step(struct socket *socket, size_t size)
 		return (size_t)count == size ||
 		       (inet_of(socket)->carrier.events & (POLLRDHUP | POLL_UNMASKABLE));
 	}
-	if (!count)
+	if (!count && inet_of(socket)->carrier.has_failed)
+		tcp_finish(socket, socket->error);
+	else if (!count)
 		tcp_receive_fin(socket);
 	else if (count != -EAGAIN)
 		tcp_finish(socket, (int)count);
@@ -128,6 +155,18 @@ static void end_handshake(struct socket *socket, uint32_t events)
 	}
 }
 
+/* For an error that no read has come to. An empty send takes it past the bytes that wait. */
+static void fetch_failure(struct socket *socket)
+{
+	if (tcp_of(socket)->received_fin) {
+		tcp_receive_reset(socket);
+	} else if (!inet_of(socket)->carrier.has_failed) {
+		long error = carrier_send(socket, NULL, 0, NULL);
+		if (error < 0)
+			keep_failure(socket, (int)error);
+	}
+}
+
 void tcp_pull(struct socket *socket, uint32_t events)
 {
 	struct tcp_socket *self = tcp_of(socket);
@@ -139,8 +178,8 @@ void tcp_pull(struct socket *socket, uint32_t events)
 		end_handshake(socket, events);
 	if (self->phase == PHASE_OPEN && (events & ~(uint32_t)POLL_WRITABLE))
 		pull_bytes(socket);
-	if (self->phase == PHASE_OPEN && self->received_fin && (events & POLLERR))
-		tcp_receive_reset(socket);
+	if (self->phase == PHASE_OPEN && (events & POLLERR))
+		fetch_failure(socket);
 }
 
 void tcp_reset_outside_connections(struct net_namespace *net)
