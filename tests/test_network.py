@@ -132,6 +132,23 @@ print({meets_reset}, len(client.recv({size}, MSG_WAITALL)), failure(client.recv,
         assert glacis.run(guest(program)) == Result(0, f"True {size} ECONNRESET b''\n", "")
 
 
+def test_bytes_behind_an_urgent_one_arrive(glacis: Runtime, guest: Guest, world: Network) -> None:
+    with world.serving(PRELUDE + """
+listener = create_server(("", 7))
+listener.setsockopt(IPPROTO_TCP, TCP_NODELAY, 1)
+print("ready")
+connection = listener.accept()[0]
+while connection.recv(1):
+    connection.send(b"abc!", MSG_OOB)
+    connection.send(b"def")
+"""):
+        assert glacis.run(guest(f"""
+client = create_connection(("{WORLD_V4}", 7))
+replies = client.makefile("rb")
+print({{client.send(b"x") and replies.read(6) for _ in range(1000)}})
+""")) == Result(0, "{b'abcdef'}\n", "")
+
+
 def test_a_full_connection_blocks_and_recovers(glacis: Runtime, guest: Guest, world: Network) -> None:
     with world.serving(SERVERS):
         assert glacis.run(guest(f"""

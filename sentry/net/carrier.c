@@ -6,7 +6,7 @@
 #include "sentry/net/outside.h"
 #include "sentry/system/budget.h"
 
-enum { NOTICES_PER_READ = 256, WATCHED_EVENTS = POLLIN | POLLOUT | POLLRDHUP };
+enum { NOTICES_PER_READ = 256, WATCHED_EVENTS = POLLIN | POLLPRI | POLLOUT | POLLRDHUP };
 
 static struct carrier *carrier_of(const struct socket *socket)
 {

@@ -99,7 +99,7 @@ static void pull_connections(struct socket *listener)
 	carrier_pause(listener);
 }
 
-/* Returns whether the host may hold more. A short read has emptied it, but for a FIN or an error. */
+/* Whether the host may hold more. A short read has emptied it, but for a FIN, error or urgent mark. */
 static bool pull_step(struct socket *socket, size_t size)
 {
 	auto_packet struct packet *packet = NULL;
@@ -112,7 +112,7 @@ static bool pull_step(struct socket *socket, size_t size)
 		packet_queue_append(&socket->inbox, take(packet));
 		socket_notify(socket, POLL_READABLE);
 		return (size_t)count == size ||
-		       (inet_of(socket)->carrier.events & (POLLRDHUP | POLL_UNMASKABLE));
+		       (inet_of(socket)->carrier.events & (POLLPRI | POLLRDHUP | POLL_UNMASKABLE));
 	}
 	if (!count && inet_of(socket)->carrier.has_failed)
 		tcp_finish(socket, socket->error);
