@@ -211,7 +211,7 @@ static struct process *load_root(struct loader *loader)
 static void load_last_foreground(struct loader *loader, struct session *session)
 {
 	struct process_group *group = load_optional_ref(loader, &process_group_kind);
-	if (group && load_check(loader, group->session == session))
+	if (group)
 		session->foreground_at_hang_up = process_group_get(group);
 }
 

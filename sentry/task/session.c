@@ -77,24 +77,30 @@ void process_join_group(struct process *process, struct process_group *group)
 	process_group_put(old);
 }
 
+struct process_group *process_group_obtain(struct session *session, int id)
+{
+	struct process_group *group = pids_find_group(session->container, id);
+	if (group)
+		return process_group_get(group);
+	group = alloc_new(struct process_group);
+	if (!group)
+		return NULL;
+	ref_init(&group->ref);
+	group->id = id;
+	group->session = session_get(session);
+	pids_assign(session->container, id, PID_GROUP, group);
+	return group;
+}
+
 /* Puts the process in the group that bears its pid. A terminal or a file may be holding that one, empty. */
 static int lead_group(struct process *process, struct session *session)
 {
-	struct process_group *group = pids_find_group(process->container, process->pid);
-	if (group) {
-		session_get(session);
-		session_put(group->session);
-		group->session = session;
-		process_join_group(process, group);
-		return 0;
-	}
-	group = alloc_new(struct process_group);
+	struct process_group *group = process_group_obtain(session, process->pid);
 	if (!group)
 		return -ENOMEM;
-	ref_init(&group->ref);
-	group->id = process->pid;
-	group->session = session_get(session);
-	pids_assign(process->container, group->id, PID_GROUP, group);
+	session_get(session);
+	session_put(group->session);
+	group->session = session;
 	process_join_group(process, group);
 	process_group_put(group);
 	return 0;

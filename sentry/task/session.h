@@ -27,6 +27,9 @@ void session_put(struct session *session);
 struct process_group *process_group_get(struct process_group *group);
 void process_group_put(struct process_group *group);
 
+/* A reference to the group `id`, made empty in `session` if there is none, or NULL. The id must be in use. */
+must_check struct process_group *process_group_obtain(struct session *session, int id);
+
 /* Whether `parent`, which may be NULL, is in another group of the same session, as a job's shell is. */
 bool process_anchors_group(const struct process *process, const struct process *parent);
 

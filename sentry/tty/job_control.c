@@ -57,9 +57,8 @@ void tty_detach(struct tty *tty)
 	session_put(take(tty->session));
 }
 
-void tty_attach_group(struct tty *tty, struct process_group *foreground)
+void tty_attach_group(struct tty *tty, struct session *session, struct process_group *foreground)
 {
-	struct session *session = foreground->session;
 	INVARIANT(!session->tty);
 	tty_detach(tty);
 	session->tty = tty;
@@ -70,7 +69,7 @@ void tty_attach_group(struct tty *tty, struct process_group *foreground)
 
 void tty_attach(struct tty *tty, struct process *leader)
 {
-	tty_attach_group(tty, leader->group);
+	tty_attach_group(tty, leader->group->session, leader->group);
 }
 
 static bool may_gain_terminal(const struct process *process)
@@ -135,12 +134,14 @@ int tty_set_foreground(struct tty *tty, struct task *task, struct uaddr group_id
 	if (!tty_controls(tty, task->process))
 		return -ENOTTY;
 
-	struct process_group *group = group_named_by(task->container, id);
-	if (!group)
+	const struct process_group *present = group_named_by(task->container, id);
+	if (!present)
 		return -ESRCH;
-	if (group->session != tty->session)
+	if (present->session != tty->session)
 		return -EPERM;
-	process_group_get(group);
+	struct process_group *group = process_group_obtain(tty->session, id);
+	if (!group)
+		return -ENOMEM;
 	process_group_put(tty->foreground);
 	tty->foreground = group;
 	return 0;

@@ -18,8 +18,8 @@ void tty_signal_foreground(struct tty *tty, int signal);
 /* What opening a slave does without O_NOCTTY: attaches it if both it and the process are free for that. */
 void tty_offer(struct tty *tty, struct process *process);
 
-/* As tty_attach, for the session of any group. The second undoes it, and signals no one. */
-void tty_attach_group(struct tty *tty, struct process_group *foreground);
+/* As tty_attach, with any group in the foreground. The second undoes it, and signals no one. */
+void tty_attach_group(struct tty *tty, struct session *session, struct process_group *foreground);
 void tty_detach(struct tty *tty);
 
 /* Signals the session's leader, if there is a session, and parts it from the terminal. */

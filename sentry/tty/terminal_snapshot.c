@@ -32,17 +32,23 @@ static void *load_terminal(struct loader *loader)
 	return tty;
 }
 
+/* An empty foreground group moves to another session if the process of that id calls setsid. */
 static void save_foreground(struct saver *saver, void *object)
 {
 	const struct tty *tty = object;
 	save_ref(saver, &process_group_kind, tty->foreground);
+	if (tty->foreground)
+		save_ref(saver, &session_kind, tty->session);
 }
 
 static void load_foreground(struct loader *loader, void *object)
 {
 	struct process_group *foreground = load_optional_ref(loader, &process_group_kind);
-	if (foreground && load_check(loader, !foreground->session->tty))
-		tty_attach_group(object, foreground);
+	if (!foreground)
+		return;
+	struct session *session = loader->version < 1 ? foreground->session : load_ref(loader, &session_kind);
+	if (session && load_check(loader, !session->tty))
+		tty_attach_group(object, session, foreground);
 }
 
 /* The master of a terminal that `exec` made stays behind with that command. */
@@ -55,6 +61,7 @@ static void start_terminal(struct loader *loader, void *object)
 
 SNAPSHOT_KIND(tty_kind) = {
 	.name = "terminal",
+	.version = 1,
 	.type = &tty_type,
 	.save = save_terminal,
 	.load = load_terminal,

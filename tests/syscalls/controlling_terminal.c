@@ -120,6 +120,37 @@ TEST(choosing_the_foreground)
 	CHECK_EQ(tcgetpgrp(terminal.slave), job);
 }
 
+/* The child does nothing before it gets SIGUSR1, which comes once it has been named. */
+static void hand_terminal_to(struct terminal terminal, pid_t child)
+{
+	OK(tcsetpgrp(terminal.slave, child));
+	snapshot_point();
+	CHECK_EQ(tcgetpgrp(terminal.slave), child);
+	FAILS(kill(-child, 0), ESRCH);
+	OK(kill(child, SIGUSR1));
+}
+
+TEST(a_job_can_be_named_before_its_group_is_made)
+{
+	struct terminal terminal = open_controlling_terminal();
+	block_signal(SIGUSR1);
+	send_text(terminal.master, "line\n");
+	pid_t job = SPAWN(next_signal(); OK(setpgid(0, 0)); EXPECT_TEXT(terminal.slave, "line\n"));
+	hand_terminal_to(terminal, job);
+	CHECK_EXITS(job, 0);
+}
+
+TEST(a_named_job_that_starts_a_session_leaves_the_terminal_behind)
+{
+	struct terminal terminal = open_controlling_terminal();
+	block_signal(SIGUSR1);
+	pid_t job = SPAWN(next_signal(); OK(setsid()); snapshot_point();
+	                  FAILS(tcgetpgrp(terminal.slave), ENOTTY));
+	hand_terminal_to(terminal, job);
+	CHECK_EXITS(job, 0);
+	CHECK_EQ(tcgetpgrp(terminal.slave), job);
+}
+
 /* As a shell does, so that each job must be reached in turn and the shell never is. */
 TEST(keys_signal_each_foreground_job)
 {
