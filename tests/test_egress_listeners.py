@@ -118,9 +118,12 @@ def echoed():
     client = create_connection(("{CONTAINER_V4}", 80))
     client.sendall(bytes(2 << 20))
     client.shutdown(SHUT_WR)
-    return len(read_all(client))
-print(echoed(), echoed(), echoed())
-""", f"{2 << 20} {1 << 20} 0")
+    pieces = []
+    ending = failure(pieces.extend, iter(lambda: client.recv(1 << 20), b""))
+    return sum(map(len, pieces)), ending
+whole, cut, refused = echoed(), echoed(), echoed()
+print(*whole, 0 < cut[0] <= 1 << 20, cut[1], *refused)
+""", f"{2 << 20} None True ECONNRESET 0 ECONNRESET")
 
 
 def test_each_inbound_connection_is_audited(serve: Serve, networks: Networks, scratch: Path) -> None:

@@ -172,14 +172,25 @@ while unread:
 """)) == Result(0, "", "")
 
 
+@pytest.mark.parametrize("options", [(), (f"--allow={WORLD_V4}",)], ids=["direct", "policy"])
 @pytest.mark.parametrize("linger, ending", [(0, "None"), (1, "ECONNRESET")])
 def test_the_peer_sees_how_a_connection_ends(
-        glacis: Runtime, guest: Guest, world: Network, linger: int, ending: str) -> None:
+        glacis: Runtime, guest: Guest, world: Network, options: tuple[str, ...], linger: int, ending: str) -> None:
     with world.serving(SERVERS) as server:
-        assert glacis.run(guest(f"""
+        assert glacis.with_options(*options).run(guest(f"""
 create_connection(("{WORLD_V4}", 9)).setsockopt(SOL_SOCKET, SO_LINGER, struct.pack("ii", {linger}, 0))
 """)) == Result(0, "", "")
         assert read_line(server.stdout) == f"{ending}\n"
+
+
+def test_the_peer_of_an_upload_that_the_cap_cuts_sees_a_reset(glacis: Runtime, guest: Guest, world: Network) -> None:
+    with world.serving(SERVERS) as server:
+        assert glacis.with_options("--max-egress=4").run(guest(f"""
+connection = create_connection(("{WORLD_V4}", 9))
+connection.send(b"upload")
+print(failure(connection.recv, 1))
+""")).stdout == "ECONNRESET\n"
+        assert read_line(server.stdout) == "ECONNRESET\n"
 
 
 def test_datagrams_go_both_ways(glacis: Runtime, guest: Guest, world: Network) -> None:

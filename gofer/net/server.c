@@ -220,6 +220,8 @@ static int serve_by_policy(const struct net_config *config, struct call *call)
 	call->reply.is_relayed = true;
 	if (call->request.operation == NET_ROUTE)
 		return report_source(call);
+	if (call->request.operation == NET_ABORT && call->fd >= 0)
+		return egress_abort(config->egress, call->fd);
 	if (call->request.operation != NET_CONNECT && call->request.type == SOCK_STREAM &&
 	    !config->outbound_only)
 		return serve_listener(config->egress, call);

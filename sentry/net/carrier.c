@@ -203,7 +203,8 @@ void carrier_pause(struct socket *socket)
 static void tell(const struct socket *socket, struct outside_call *call)
 {
 	bool is_relay = socket->container->net->outside.is_relayed && !carrier_of(socket)->is_handle;
-	if (carrier_is_open(socket) && (!is_relay || call->request.operation == NET_SHUTDOWN))
+	bool is_ending = call->request.operation == NET_SHUTDOWN || call->request.operation == NET_ABORT;
+	if (carrier_is_open(socket) && (!is_relay || is_ending))
 		ignore_result(outside_call(socket->container->net, call));
 }
 

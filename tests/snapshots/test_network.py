@@ -95,7 +95,7 @@ epoll.register(old, select.EPOLLIN | select.EPOLLET)
 epoll.poll()
 """) as guest:
             assert guest.checkpoint(stage.image) == DONE
-        assert read_line(world.stdout) == ("None\n" if options else "ECONNRESET\n")  # a relay only closes
+        assert read_line(world.stdout) == "ECONNRESET\n"
         with stage.restored() as guest:
             assert guest.ask("epoll.poll(0)[0][1] == select.EPOLLIN | select.EPOLLERR | select.EPOLLHUP") == "True"
             assert guest.ask("old.recv(9), failure(old.recv, 9), failure(old.send, b'x')") == (

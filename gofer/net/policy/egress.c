@@ -81,6 +81,13 @@ void relay_stop(struct egress *egress, struct relay *relay)
 	egress->relay_count--;
 }
 
+uint64_t relay_cookie_of(int fd)
+{
+	uint64_t cookie = 0;
+	getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
+	return cookie;
+}
+
 long relay_receive(struct egress *egress, int fd, size_t size, int flags)
 {
 	struct iovec vector = {egress->buffer, MIN(size, sizeof(egress->buffer))};

@@ -28,3 +28,9 @@ must_check int egress_start(const struct egress_config *config, struct egress **
  * For SOCK_DGRAM the end is SOCK_SEQPACKET, and each packet is one datagram.
  */
 must_check int egress_connect(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd);
+
+/*
+ * Makes the connection whose Sentry's end is `fd` end in a reset, when that end is closed. Fails with -EPERM
+ * for any other descriptor.
+ */
+must_check int egress_abort(struct egress *egress, int fd);

@@ -9,20 +9,12 @@
 
 struct held_port {
 	struct relay relay;
-	struct tree_node node; /* in egress->ports, by its handle's cookie */
+	struct tree_node node; /* in egress->ports */
 };
-
-/* The kernel gives no two sockets the same cookie. It is 0 for what is not a socket. */
-static uint64_t cookie_of(int fd)
-{
-	uint64_t cookie = 0;
-	getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &(socklen_t){sizeof(cookie)});
-	return cookie;
-}
 
 static struct held_port *find_port(const struct egress *egress, int handle)
 {
-	uint64_t cookie = cookie_of(handle);
+	uint64_t cookie = relay_cookie_of(handle);
 	return cookie ? tree_item(tree_find(&egress->ports, cookie), struct held_port, node) : NULL;
 }
 
@@ -54,7 +46,7 @@ static int hold(struct egress *egress, int socket)
 	int handle = relay_start(egress, &port->relay, SOCK_STREAM);
 	if (handle < 0)
 		return handle;
-	tree_insert(&egress->ports, &port->node, cookie_of(handle));
+	tree_insert(&egress->ports, &port->node, relay_cookie_of(handle));
 	port = NULL; /* it is the thread's now */
 	return handle;
 }

@@ -24,8 +24,8 @@ struct egress {
 	int epoll;
 	struct egress_watch exec_reports;
 	size_t relay_count;
-	struct tree ports;
-	struct list lookups; /* oldest first */
+	struct tree ports, connections; /* by the cookie of the Sentry's end */
+	struct list lookups;            /* oldest first */
 	uint8_t buffer[RELAY_BUFFER_SIZE];
 };
 
@@ -59,6 +59,9 @@ must_check int relay_dial(int type, struct endpoint to);
  */
 must_check int relay_start(struct egress *egress, struct relay *relay, int type);
 void relay_stop(struct egress *egress, struct relay *relay);
+
+/* The kernel gives no two sockets the same cookie. It is 0 for what is not a socket. */
+uint64_t relay_cookie_of(int fd);
 
 /* Each returns a count or an errno, and does not block. The first reads into egress->buffer. */
 long relay_receive(struct egress *egress, int fd, size_t size, int flags);

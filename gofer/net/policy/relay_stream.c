@@ -13,7 +13,9 @@
 
 struct connection {
 	struct relay relay;
+	struct tree_node node; /* in egress->connections */
 	bool connecting;
+	bool ends_in_reset;
 	bool guest_has_finished; /* though its bytes may not all be read */
 	bool guest_has_closed;
 	bool outward_done, inward_done;
@@ -30,6 +32,15 @@ static long finish_direction(int to, bool *done)
 	shutdown(to, SHUT_WR);
 	*done = true;
 	return -EAGAIN;
+}
+
+/* So that the peer does not take a cut stream for a whole one. */
+static int arm_reset(struct connection *connection)
+{
+	static const struct linger at_once = {.l_onoff = 1};
+	connection->ends_in_reset = true;
+	return (int)host_result(
+		setsockopt(connection->relay.outer.fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once)));
 }
 
 static int inspect(struct egress *egress, struct connection *connection, size_t size)
@@ -57,6 +68,8 @@ static long move_outward(struct egress *egress, struct connection *connection)
 	if (connection->outward_done)
 		return -EAGAIN;
 	long size = relay_receive(egress, relay->inner.fd, RELAY_BUFFER_SIZE, MSG_PEEK);
+	if (!size && connection->ends_in_reset)
+		return -EAGAIN;
 	if (size <= 0)
 		return size ? size : finish_direction(relay->outer.fd, &connection->outward_done);
 	int error = connection->cleared ? 0 : inspect(egress, connection, (size_t)size);
@@ -117,8 +130,10 @@ static bool advance(struct egress *egress, struct connection *connection)
 	for (int turn = 0; turn < RELAY_TURN; turn++) {
 		long outward = move_outward(egress, connection);
 		long inward = outward == -EACCES ? outward : move_inward(egress, connection);
-		if (inward == -EACCES)
+		if (inward == -EACCES) {
+			arm_reset(connection);
 			return false;
+		}
 		/* When one side has gone, what it sent before is still delivered. */
 		if (outward < 0 && outward != -EAGAIN)
 			refuse_output(egress, connection);
@@ -134,6 +149,7 @@ static bool advance(struct egress *egress, struct connection *connection)
 
 static void close_connection(struct egress *egress, struct connection *connection)
 {
+	tree_remove(&egress->connections, &connection->node);
 	relay_stop(egress, &connection->relay);
 	alloc_free(connection);
 }
@@ -141,9 +157,9 @@ static void close_connection(struct egress *egress, struct connection *connectio
 static void serve(struct egress *egress, struct connection *connection)
 {
 	bool goes_on = connection->connecting || advance(egress, connection);
-	/* A guest that has closed its socket needs the relay only for what it sent before. */
-	if (!goes_on ||
-	    (connection->guest_has_closed && (connection->connecting || connection->outward_done)))
+	/* A closed socket needs the relay only for what was sent before. A reset does not wait. */
+	bool is_spent = connection->connecting || connection->outward_done || connection->ends_in_reset;
+	if (!goes_on || (connection->guest_has_closed && is_spent))
 		close_connection(egress, connection);
 }
 
@@ -181,8 +197,10 @@ static int start(struct egress *egress, int outer, struct endpoint peer, enum pa
 	connection->admitted = passage == PASSAGE_OPEN;
 	connection->cleared = connection->admitted ? UINT64_MAX : 0;
 	int sentry_end = relay_start(egress, &connection->relay, SOCK_STREAM);
-	if (sentry_end >= 0)
-		connection = NULL; /* it is the thread's now */
+	if (sentry_end < 0)
+		return sentry_end;
+	tree_insert(&egress->connections, &connection->node, relay_cookie_of(sentry_end));
+	connection = NULL; /* it is the thread's now */
 	return sentry_end;
 }
 
@@ -199,4 +217,13 @@ int relay_stream_open(struct egress *egress, struct endpoint to)
 int relay_stream_adopt(struct egress *egress, int outer, struct endpoint peer)
 {
 	return start(egress, outer, peer, PASSAGE_OPEN, false);
+}
+
+int egress_abort(struct egress *egress, int fd)
+{
+	pthread_mutex_lock(&egress->lock);
+	struct tree_node *node = tree_find(&egress->connections, relay_cookie_of(fd));
+	int result = node ? arm_reset(container_of(node, struct connection, node)) : -EPERM;
+	egress_unlock(egress);
+	return result;
 }
