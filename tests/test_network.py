@@ -223,6 +223,25 @@ for family, own, peer, option in ((AF_INET, "{CONTAINER_V4}", "{WORLD_V4}", (SOL
 """)) == Result(0, "1 5 b'reply'\n" * 2, "")
 
 
+@pytest.mark.parametrize("options", [(), (f"--allow={WORLD_V4},{WORLD_V6}",)], ids=["direct", "policy"])
+def test_a_wildcard_socket_may_name_the_container_as_a_datagrams_source(
+        glacis: Runtime, runc: Runtime, guest: Guest, world: Network, options: tuple[str, ...]) -> None:
+    program = f"""
+IP_PKTINFO, index = 8, if_nametoindex("eth0")
+v4 = lambda index, own: (SOL_IP, IP_PKTINFO, struct.pack("i4s4x", index, inet_aton(own)))
+v6 = lambda index, own: (IPPROTO_IPV6, IPV6_PKTINFO, struct.pack("16si", inet_pton(AF_INET6, own), index))
+for family, item, own, anyone, peer in ((AF_INET, v4, "{CONTAINER_V4}", "0.0.0.0", "{WORLD_V4}"),
+                                        (AF_INET6, v6, "{CONTAINER_V6}", "::", "{WORLD_V6}")):
+    udp = socket(family, SOCK_DGRAM)
+    udp.bind(("", 0))
+    for control in item(0, own), item(index, anyone), item(index, own):
+        print(udp.sendmsg([b"reply"], [control], 0, (peer, 7)), udp.recv(99))
+"""
+    with world.serving(SERVERS):
+        for runtime in runc, glacis.with_options(*options):
+            assert runtime.run(guest(program)) == Result(0, "5 b'reply'\n" * 6, "")
+
+
 ECHO_SOCKETS = """
 def echo_socket(family):
     return socket(family, SOCK_DGRAM, IPPROTO_ICMP if family == AF_INET else IPPROTO_ICMPV6)

@@ -7,8 +7,10 @@
 #include <netinet/ip_icmp.h>
 #include <netinet/udp.h>
 
+#include "sentry/container.h"
 #include "sentry/net/control.h"
 #include "sentry/net/interface.h"
+#include "sentry/net/outside.h"
 
 /* -1, where it is allowed, leaves the field as it is. */
 static int read_byte_field(struct buf *data, int least, uint8_t *field)
@@ -23,19 +25,27 @@ static int read_byte_field(struct buf *data, int least, uint8_t *field)
 	return 0;
 }
 
-static int choose_source(struct ip_header *header, uint32_t interface, struct ip_address source)
+/*
+ * Only the Gofer knows the namespace's other interfaces and addresses. Those are taken unchecked, so they
+ * must not become the source that a receiver is told.
+ */
+static int choose_source(const struct socket *socket, struct ip_header *header, uint32_t interface,
+                         struct ip_address source)
 {
-	if (interface > LOOPBACK_INDEX)
+	bool has_others = outside_exists(socket->container->net);
+	if (interface > LOOPBACK_INDEX && !has_others)
 		return -ENODEV;
 	if (ip_is_any(source) || ip_equals(source, header->source.address))
 		return 0;
-	if (!ip_is_loopback(source) || ip_is_v4(source) != ip_is_v4(header->destination.address))
+	if (ip_is_v4(source) != ip_is_v4(header->destination.address))
 		return -EINVAL;
+	if (!ip_is_loopback(source))
+		return has_others ? 0 : -EINVAL;
 	header->source.address = source;
 	return 0;
 }
 
-static int read_v4_item(struct control_item *item, struct ip_header *header)
+static int read_v4_item(const struct socket *socket, struct control_item *item, struct ip_header *header)
 {
 	struct abi_in_pktinfo info;
 	switch (item->type) {
@@ -48,15 +58,15 @@ static int read_v4_item(struct control_item *item, struct ip_header *header)
 		return 0;
 	case IP_PKTINFO:
 		buf_get(&item->data, &info, sizeof(info));
-		return item->data.error
-		               ? -EINVAL
-		               : choose_source(header, (uint32_t)info.interface, ip_from_v4(info.local));
+		return item->data.error ? -EINVAL
+		                        : choose_source(socket, header, (uint32_t)info.interface,
+		                                        ip_from_v4(info.local));
 	default:
 		return -EINVAL;
 	}
 }
 
-static int read_v6_item(struct control_item *item, struct ip_header *header)
+static int read_v6_item(const struct socket *socket, struct control_item *item, struct ip_header *header)
 {
 	struct ip_address source;
 	uint32_t interface = 0;
@@ -68,7 +78,7 @@ static int read_v6_item(struct control_item *item, struct ip_header *header)
 	case IPV6_PKTINFO:
 		buf_get(&item->data, &source, sizeof(source));
 		interface = buf_get_u32(&item->data);
-		return item->data.error ? -EINVAL : choose_source(header, interface, source);
+		return item->data.error ? -EINVAL : choose_source(socket, header, interface, source);
 	default:
 		return -EINVAL;
 	}
@@ -86,9 +96,9 @@ int udp_read_control(const struct socket *socket, struct message *message, struc
 	int result = 0;
 	while ((result = control_next(message, &item)) > 0) {
 		if (item.level == SOL_IP && v4)
-			result = read_v4_item(&item, header);
+			result = read_v4_item(socket, &item, header);
 		else if (item.level == SOL_IPV6 && (!v4 || item.type == IPV6_PKTINFO))
-			result = read_v6_item(&item, header);
+			result = read_v6_item(socket, &item, header);
 		else if (item.level == SOL_UDP)
 			result = -EINVAL;
 		if (result < 0)
