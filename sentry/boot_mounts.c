@@ -201,7 +201,7 @@ static int mount_root(struct container *container, const struct container_spec *
 {
 	auto_inode struct inode *root = NULL;
 	bool deferred = spec->root_read_only && spec->root_overlay;
-	struct mount_spec shown = {.flags = MOUNT_LOCKED |
+	struct mount_spec shown = {.flags = MOUNT_LOCKED | spec->root_flags |
 	                                    (spec->root_read_only && !deferred ? MOUNT_READ_ONLY : 0)};
 	int error = open_host_files(container, 0, GOFER_CACHED, spec->root_overlay, &root)
 	                    ?: mount_table_create(root, &shown, &container->mounts);

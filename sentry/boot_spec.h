@@ -97,6 +97,7 @@ struct container_spec {
 	bool outbound_only; /* no port of the host's network is bound, so a listener serves only guests */
 	bool root_read_only;
 	bool root_overlay;
+	unsigned root_flags;    /* of enum mount_flags, other than read-only */
 	uint64_t overlay_bytes; /* the cap of the root's layer, or 0 to draw on disk_bytes */
 	uint64_t disk_bytes;    /* all that the guest writes outside volumes, or 0 for no limit */
 	const struct mount_request *mounts;

@@ -193,3 +193,27 @@ def test_a_plain_option_does_not_undo_a_recursive_one(glacis: Runtime, make_bund
     bundle = make_bundle("touch", "/srv/new")
     bundle.mount("/srv", "bind", str(bundle.volume), "rbind", "rro", "rw")
     assert "Read-only file system" in glacis.run(bundle).stderr
+
+
+@pytest.mark.parametrize("flag, script, shown", [
+    ("nosuid", "/mnt/id -u", "1000"), ("noexec", "/mnt/script", "Permission denied"),
+    ("nosymfollow", "cat /mnt/link", "Too many levels of symbolic links"), ("suid", "/mnt/id -u", "0")])
+def test_a_bind_keeps_the_restrictions_of_the_hosts_mount(glacis: Runtime, make_bundle: MakeBundle, image: Path,
+                                                          flag: str, script: str, shown: str) -> None:
+    bundle = make_bundle("sh", "-c", f"{script} 2>&1")
+    bundle.process.update(user={"uid": 1000, "gid": 1000}, noNewPrivileges=False)
+    source = bundle.folder / "source"
+    source.mkdir()
+    bundle.mount("/mnt", "bind", str(source), "rbind")
+    prepare = (f"mount -t tmpfs -o {flag} source {source}; cd {source}; install -m 4755 {image}/usr/bin/id .; "
+               'echo true >script; chmod +x script; ln -s script link; exec "$@"')
+    result = glacis.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", prepare, "sh"))
+    assert result.stdout.split(": ")[-1] == f"{shown}\n"
+
+
+def test_the_root_keeps_the_restrictions_of_the_hosts_mount(glacis: Runtime, make_bundle: MakeBundle,
+                                                            image: Path) -> None:
+    bundle = make_bundle("findmnt", "-no", "VFS-OPTIONS", "/")
+    prepare = f'mount --bind -o nosuid {image} {image}; exec "$@"'
+    result = glacis.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", prepare, "sh"))
+    assert "nosuid" in result.stdout

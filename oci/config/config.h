@@ -77,7 +77,10 @@ struct config {
 must_check int config_load(struct config *config, const char *path, const char *bundle);
 must_check int config_load_descriptor(struct config *config, const char *name, int fd, const char *bundle);
 
-/* For a container that is about to be made: whether the host has the paths that it names, and the like. */
+/*
+ * For a container that is about to be made: whether the host has the paths that it names, and the like. The
+ * root and the binds take on the restrictions of the host's mounts.
+ */
 must_check int config_check_host(struct config *config);
 
 /* Takes a zeroed one. */

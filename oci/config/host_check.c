@@ -2,8 +2,11 @@
 #include "oci/config/sections.h"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
 #include "oci/host/files.h"
+#include "sentry/abi/file.h"
+#include "sentry/vfs/mount.h"
 
 enum { MEMORY_MIN = 2 << 20 };
 
@@ -24,6 +27,28 @@ static void check_binds(struct json mounts, const struct container_spec *guest)
 	for (size_t i = 0; i < count; i++)
 		if (!listed[i].type)
 			check_path(json_member(json_item(mounts, i), "source"), listed[i].source, false);
+}
+
+/* The Sentry decides what these flags forbid, so it must know those of the host's mount. */
+static unsigned restrictions_at(const char *path)
+{
+	struct statvfs host;
+	if (statvfs(path, &host))
+		return 0;
+	return (host.f_flag & ST_NOSUID ? MOUNT_NO_SUID : 0) |
+	       (host.f_flag & ST_NODEV ? MOUNT_NO_DEVICES : 0) |
+	       (host.f_flag & ST_NOEXEC ? MOUNT_NO_EXEC : 0) |
+	       (host.f_flag & ABI_ST_NOSYMFOLLOW ? MOUNT_NO_SYMLINKS : 0);
+}
+
+static void inherit_restrictions(struct config *config)
+{
+	struct container_spec *guest = &config->guest;
+	struct mount_request *mounts = (struct mount_request *)guest->mounts; /* the config's own */
+	guest->root_flags = restrictions_at(config->root);
+	for (size_t i = 0; i < guest->mount_count; i++)
+		if (!mounts[i].type)
+			mounts[i].flags |= restrictions_at(mounts[i].source);
 }
 
 static void check_namespaces(struct json object, const struct config *config)
@@ -47,6 +72,7 @@ int config_check_host(struct config *config)
 	check_path(json_member(json_member(top, "root"), "path"), config->root, true);
 	check_binds(json_member(top, "mounts"), &config->guest);
 	check_namespaces(platform, config);
+	inherit_restrictions(config);
 	int64_t memory = config->resources.guest.memory;
 	if (memory > 0 && memory < MEMORY_MIN)
 		json_fail(json_member(json_member(json_member(platform, "resources"), "memory"), "limit"),
