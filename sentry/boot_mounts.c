@@ -146,10 +146,21 @@ static void seal(struct buf *unsealed)
 	}
 }
 
+/* One of the usual nodes gives way. A link, such as /dev/ptmx, or a mount stays. */
+static int remove_usual_device(struct task *task, const char *name)
+{
+	auto_path struct path found = {0};
+	if (vfs_lookup(task, AT_FDCWD, name, 0, &found) || inode_type(path_inode(&found)) != S_IFCHR ||
+	    found.dentry == found.mount->root ||
+	    strcmp(path_inode(&found)->filesystem->ops->type, "tmpfs") != 0)
+		return 0;
+	return vfs_unlink(task, (struct path_at){AT_FDCWD, name});
+}
+
 static int make_device(struct task *task, const struct device_request *device)
 {
 	auto_path struct path node = {0};
-	int error = boot_place_make_parents(task, device->path);
+	int error = boot_place_make_parents(task, device->path) ?: remove_usual_device(task, device->path);
 	if (!error)
 		error = vfs_make_node(task, (struct path_at){AT_FDCWD, device->path}, device->mode,
 		                      makedev(device->major, device->minor), &node);
@@ -180,11 +191,27 @@ static int mask(struct task *task, const struct path *path)
 	return error ? error : mount_bind(path, &null, MOUNT_LOCKED, false);
 }
 
+/* Such a path is missing only because the first process is. */
+static bool leads_into_a_process(const char *name)
+{
+	static const char *const ways[] = {"/proc/1", "/proc/self", "/proc/thread-self", "/proc/net",
+	                                   "/proc/mounts"};
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
+		size_t length = strlen(ways[i]);
+		if (!strncmp(name, ways[i], length) && (!name[length] || name[length] == '/'))
+			return true;
+	}
+	return false;
+}
+
 /* A path that does not exist needs no protection. */
 static int protect(struct task *task, const char *const *names,
                    int (*cover)(struct task *, const struct path *), struct boot_fault *fault)
 {
 	for (; *names; names++) {
+		if (leads_into_a_process(*names))
+			return boot_fail(fault, -EOPNOTSUPP, "cannot protect %s, which is a process's",
+			                 *names);
 		auto_path struct path path = {0};
 		int error = boot_place_find(task, *names, &path);
 		if (error == -ENOENT || error == -ENOTDIR)

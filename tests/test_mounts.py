@@ -217,3 +217,18 @@ def test_the_root_keeps_the_restrictions_of_the_hosts_mount(glacis: Runtime, mak
     prepare = f'mount --bind -o nosuid {image} {image}; exec "$@"'
     result = glacis.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", prepare, "sh"))
     assert "nosuid" in result.stdout
+
+
+@pytest.mark.parametrize("field, path", [("maskedPaths", "/proc/self/environ"), ("readonlyPaths", "/proc/1")])
+def test_a_path_of_a_process_is_not_left_unprotected(glacis: Runtime, make_bundle: MakeBundle, field: str,
+                                                     path: str) -> None:
+    bundle = make_bundle("true")
+    bundle.config["linux"][field] = [path]
+    assert_one_line(glacis.run(bundle), f"cannot protect {path}")
+
+
+def test_a_listed_device_replaces_a_usual_one(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("stat", "-c", "%a %u %T", "/dev/random")
+    bundle.config["linux"]["devices"] = [
+        {"path": "/dev/random", "type": "c", "major": 1, "minor": 9, "fileMode": 0o600, "uid": 7}]
+    assert glacis.run(bundle) == Result(0, "600 7 9\n", "")
