@@ -78,3 +78,24 @@ def test_a_forced_delete_ends_a_hook_that_hangs(glacis: Runtime, make_bundle: Ma
             wait_until((bundle.folder / "begun").exists)
             assert container.command("delete", "--force") == Result(0, "", "")
             assert b"the container has ended" in creation.communicate(timeout=TIMEOUT)[1] and creation.returncode == 1
+
+
+READ_PID = r"""pid=$(/bin/sed -E 's/.*"pid": ?([0-9]+).*/\1/'); """
+
+
+def test_what_a_hook_mounts_through_the_pid_stays_off_the_host(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("true")
+    bundle.config["hooks"] = {"createRuntime": [
+        shell_hook(READ_PID + f"/bin/nsenter -t $pid -m /bin/mount -t tmpfs hooked {bundle.volume}")]}
+    prefix = ("unshare", "--mount", "sh", "-c", '"$@"; echo $? $(grep -c hooked /proc/mounts)', "sh")
+    assert glacis.run_uncapped(bundle, 60, prefix=prefix).stdout == "0 0\n"
+
+
+@pytest.mark.parametrize("flags", [(), ("--detach",)])
+def test_poststart_finds_the_containers_files_through_the_pid(glacis: Runtime, make_bundle: MakeBundle,
+                                                              flags: tuple[str, ...]) -> None:
+    bundle = make_bundle("sh", "-c", f"until test -e {VOLUME}/mark; do sleep 0.01; done")
+    with container_of(glacis, bundle) as container:
+        container.bundle.config["hooks"] = {"poststart": [shell_hook(READ_PID + f": >/proc/$pid/root{VOLUME}/mark")]}
+        container.launch("run", *flags)
+        assert (container.bundle.volume / "mark").exists()

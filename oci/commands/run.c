@@ -3,8 +3,10 @@
 int command_launch(const struct invocation *invocation, const struct creation_request *request)
 {
 	auto_creation struct creation creation = NO_CREATION;
-	int error =
-		options_read(&creation.options, invocation) ?: lifecycle_create(&creation, request) ?: lifecycle_start(&creation.state, &creation.config);
+	int error = options_read(&creation.options, invocation) ?: lifecycle_create(&creation, request);
+	if (!error && creation.config.hooks[HOOK_POSTSTART].count)
+		caller_show_pid(&creation.stand_in);
+	error = error ?: lifecycle_start(&creation.state, &creation.config);
 	if (error)
 		return error;
 	creation.kept = cli_is_set(invocation, FLAG_KEEP_STATE);

@@ -10,6 +10,7 @@
 #include "oci/container/inheritance.h"
 #include "oci/image/restore.h"
 #include "oci/report.h"
+#include "oci/sandbox/rootfs.h"
 #include "oci/utf8.h"
 #include "sentry/control_protocol.h"
 
@@ -21,14 +22,26 @@ void lifecycle_remove_from_within(struct state *state, struct cgroup planned)
 		ignore_result(state_remove(state)); /* it has reported why, and `delete` can try again */
 }
 
+/* What a hook mounts in the namespace of the container's pid must not stay on the host. */
+static int prepare_for_hooks(const struct config *config)
+{
+	size_t count = 0;
+	for (enum hook_stage stage = HOOK_PRESTART; stage <= HOOK_CREATE_CONTAINER; stage++)
+		count += config->hooks[stage].count;
+	return count ? rootfs_keep_mounts_apart() : 0;
+}
+
 static _Noreturn void be_stand_in(struct creation *creation, struct stand_in *stand_in, int listener)
 {
 	if (cgroup_enter(&creation->state.cgroup, &creation->config.resources))
 		_exit(EXIT_OWN_FAILURE);
 	struct sandbox_request sandbox = {
 		.config = &creation->config, .options = creation->options, .listener = listener};
-	if (stand_in_create(stand_in, sandbox))
+	if (stand_in_create(stand_in, sandbox)) {
+		if (prepare_for_hooks(&creation->config))
+			_exit(EXIT_OWN_FAILURE);
 		caller_notify(stand_in);
+	}
 	close(listener);
 	int exit_code = stand_in_finish(stand_in);
 	/* With its caller dead, nobody else knows that the container was not meant to stay. */

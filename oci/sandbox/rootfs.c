@@ -1,5 +1,6 @@
 #include "oci/sandbox/rootfs.h"
 
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -265,6 +266,12 @@ int rootfs_enter(const struct config *config, int *roots)
 	if (layout.top != roots[0])
 		host_close(&layout.top);
 	return error;
+}
+
+int rootfs_keep_mounts_apart(void)
+{
+	return unshare(CLONE_NEWNS) < 0 ? fail_host(CANNOT_CONFINE "it refuses a new mount namespace")
+	                                : stop_propagation();
 }
 
 int rootfs_enter_empty(void)

@@ -12,6 +12,9 @@ size_t rootfs_count(const struct config *config);
  */
 must_check int rootfs_enter(const struct config *config, int *roots);
 
+/* For a caller that is in none of its own: enters a new one, from which no mount reaches the host. */
+must_check int rootfs_keep_mounts_apart(void);
+
 /* Leaves the namespace with one empty, read-only directory. */
 must_check int rootfs_enter_empty(void);
 

@@ -111,12 +111,21 @@ int caller_await(struct forked_stand_in *forked, const struct attachment *attach
 	                                      : write_pid_file(attachment->pid_file, forked->child.pid);
 }
 
+static void tell(const struct forked_stand_in *forked, uint8_t word)
+{
+	ignore_result(channel_send_bytes(forked->channel, &word, sizeof(word), 0));
+	recv(forked->channel, &word, sizeof(word), 0);
+}
+
+void caller_show_pid(const struct forked_stand_in *forked)
+{
+	tell(forked, CALLER_SHOWS_PID);
+}
+
 void caller_release(struct forked_stand_in *forked)
 {
 	/* One that has ended already stays a zombie, for whoever adopts it to learn its status. */
-	char end;
-	ignore_result(channel_send_bytes(forked->channel, "", 1, 0));
-	recv(forked->channel, &end, sizeof(end), 0);
+	tell(forked, CALLER_LETS_GO);
 	host_close(&forked->child.pidfd);
 	memset(forked->children, 0, sizeof(forked->children));
 }

@@ -45,6 +45,12 @@ void caller_notify(struct stand_in *stand_in);
 /* Waits for that, and gives out its pid. A caller that stays attached keeps its signals from here on. */
 must_check int caller_await(struct forked_stand_in *forked, const struct attachment *attachment);
 
+/*
+ * Makes the stand-in's pid lead to the container's files already. It still dies with the command, but can
+ * then no longer remove the state.
+ */
+void caller_show_pid(const struct forked_stand_in *forked);
+
 /* Lets the stand-in live on. */
 void caller_release(struct forked_stand_in *forked);
 

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/channel.h"
 #include "base/host.h"
 #include "oci/host/files.h"
 #include "oci/report.h"
@@ -185,21 +186,25 @@ static int leave_host_files(const struct sandbox *sandbox)
 	tzset(); /* or the first timestamp would read the guest's /etc/localtime */
 	if (!setns(sandbox->processes[ROLE_GOFER].pidfd, CLONE_NEWNS))
 		return 0;
-	if (unshare(CLONE_NEWNS) < 0)
-		return fail_host(CANNOT_CONFINE "it refuses a new mount namespace");
-	return rootfs_enter_empty();
+	return rootfs_keep_mounts_apart() ?: rootfs_enter_empty();
 }
 
-/* The caller sends one byte to let the stand-in live on without it, and waits for the socket to close. */
+/* The caller sends an enum caller_word, and waits for it to come back or for the socket to close. */
 static void hear_caller(struct stand_in *stand_in)
 {
-	char released;
-	stand_in->abandoned = recv(stand_in->caller, &released, sizeof(released), 0) != sizeof(released);
-	if (stand_in->abandoned)
+	uint8_t word;
+	if (recv(stand_in->caller, &word, sizeof(word), 0) != sizeof(word)) {
+		stand_in->abandoned = !stand_in->has_left_host;
 		end(stand_in, exit_code_of(SIGKILL));
-	else if (stand_in->sandbox.processes[ROLE_GOFER].pid && !stand_in->is_keeper &&
-	         leave_host_files(&stand_in->sandbox))
-		end(stand_in, EXIT_OWN_FAILURE);
+	} else if (stand_in->sandbox.processes[ROLE_GOFER].pid && !stand_in->is_keeper &&
+	           !stand_in->has_left_host) {
+		stand_in->has_left_host = true;
+		if (leave_host_files(&stand_in->sandbox))
+			end(stand_in, EXIT_OWN_FAILURE);
+		else if (word == CALLER_SHOWS_PID &&
+		         !channel_send_bytes(stand_in->caller, &word, sizeof(word), 0))
+			return;
+	}
 	host_close(&stand_in->caller);
 }
 

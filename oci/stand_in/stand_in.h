@@ -10,12 +10,16 @@
 /* As timeout(1) and the shell have them. */
 enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_EXECUTE = 126, EXIT_NOT_FOUND = 127 };
 
+/* At either, the stand-in of a container leaves the host's files. The first also lets it live on. */
+enum caller_word { CALLER_LETS_GO, CALLER_SHOWS_PID };
+
 struct stand_in {
 	struct sandbox sandbox; /* for `glacis exec`, only its `control` and perhaps a `log` */
 	struct relay relay;
 	int signals;
 	int caller;            /* a socket to the command that forked it, or -1 */
-	bool abandoned;        /* that command has died without letting it go */
+	bool abandoned;        /* that command has died without letting it go, so it must clean up */
+	bool has_left_host;    /* it can no longer reach the host's files */
 	bool has_own_terminal; /* that of --console-socket */
 	const char *searched; /* where programs come from, for the message about a missing one; may be NULL */
 	bool is_keeper;       /* it stands for no process, and keeps a sandbox that runs jobs */
