@@ -203,6 +203,14 @@ def test_delete_leaves_a_cgroup_that_another_has_taken(glacis: Runtime, waiting:
         assert second.exec("true") == DONE
 
 
+def test_delete_removes_empty_cgroups_below_its_own(glacis: Runtime, waiting: Bundle) -> None:
+    with container_of(glacis, waiting) as container:
+        container.start_detached()
+        top = container.cgroups()[0]
+        (top / "child/grandchild").mkdir(parents=True)
+    assert not top.exists()
+
+
 def test_root_does_not_run_outside_the_cgroup_that_was_named(glacis: Runtime, make_bundle: MakeBundle) -> None:
     bundle = make_bundle("true")
     bundle.config["linux"]["cgroupsPath"] = "/named"

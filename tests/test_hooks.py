@@ -48,8 +48,8 @@ def test_a_failed_hook_ends_the_container(glacis: Runtime, make_bundle: MakeBund
     with container_of(glacis, make_bundle("sleep", "600")) as container:
         folder = container.bundle.folder
         container.bundle.config["hooks"] = {stage: [hook], "poststop": [shell_hook(": >cleaned")]}
-        assert_one_line(container.run(), f"the {stage} hook", message)
-        assert container.leftovers() == [] and (folder / "cleaned").exists()
+        assert_one_line(container.run("--pid-file", folder / "pid"), f"the {stage} hook", message)
+        assert container.leftovers() == [] and (folder / "cleaned").exists() and not (folder / "pid").exists()
 
 
 def test_a_failed_start_leaves_a_stopped_container(glacis: Runtime, make_bundle: MakeBundle) -> None:

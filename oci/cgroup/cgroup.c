@@ -1,6 +1,7 @@
 /* Making, entering, changing and removing a cgroup. */
 #include "oci/cgroup/cgroup.h"
 
+#include <ftw.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -143,6 +144,23 @@ static bool becomes_empty(const struct cgroup *cgroup)
 	return false;
 }
 
+static int remove_if_below(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+	if (type == FTW_DP && place->level)
+		rmdir(path); /* one that stays keeps the top busy */
+	return 0;
+}
+
+static int remove_with_children(const char *directory)
+{
+	enum { DESCRIPTORS_MAX = 8 };
+	int error = (int)host_result(rmdir(directory));
+	if (error != -EBUSY)
+		return error;
+	nftw(directory, remove_if_below, DESCRIPTORS_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	return (int)host_result(rmdir(directory));
+}
+
 int cgroup_remove(const struct cgroup *cgroup)
 {
 	/* Once the container has stopped, another may have been given the same path. */
@@ -155,12 +173,13 @@ int cgroup_remove(const struct cgroup *cgroup)
 		systemd_stop(cgroup);
 	int retries = CGROUP_RETRIES;
 	for (size_t i = 0; i < cgroup->count;) {
-		if (!rmdir(cgroup->directories[i]) || errno == ENOENT)
+		int error = remove_with_children(cgroup->directories[i]);
+		if (!error || error == -ENOENT)
 			i++;
-		else if (errno == EBUSY && retries--)
+		else if (error == -EBUSY && retries--)
 			usleep(CGROUP_RETRY_US);
 		else
-			return fail_host("cannot remove the cgroup %s", cgroup->directories[i]);
+			return fail(error, "cannot remove the cgroup %s", cgroup->directories[i]);
 	}
 	return 0;
 }

@@ -9,6 +9,7 @@ int command_launch(const struct invocation *invocation, const struct creation_re
 	error = error ?: lifecycle_start(&creation.state, &creation.config);
 	if (error)
 		return error;
+	creation.pid_file = NULL;
 	creation.kept = cli_is_set(invocation, FLAG_KEEP_STATE);
 	if (!request->attachment.detach)
 		return caller_attend(&creation.stand_in);

@@ -99,6 +99,7 @@ static int start_stand_in(struct creation *creation, const struct creation_reque
 
 	state->processes[ROLE_STAND_IN] = process_identify(forked->child.pid);
 	error = state_save(state) ?: caller_await(forked, &request->attachment);
+	creation->pid_file = error ? NULL : request->attachment.pid_file;
 	for (size_t role = ROLE_SENTRY; role < ROLES; role++)
 		state->processes[role] = forked->children[role];
 	return error;
@@ -238,6 +239,8 @@ void lifecycle_end(struct creation *creation)
 {
 	struct state *state = &creation->state;
 	caller_close(&creation->stand_in);
+	if (!creation->kept && creation->pid_file)
+		unlink(creation->pid_file);
 	if (!creation->kept && state->bundle && !state_lock(state))
 		remove_remains(state, &creation->config);
 	state_close(state);

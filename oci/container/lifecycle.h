@@ -20,6 +20,7 @@ struct creation {
 	struct config config;
 	struct state state;
 	struct forked_stand_in stand_in;
+	const char *pid_file; /* to remove unless the container starts or is kept; or NULL */
 	bool kept;
 };
 
