@@ -65,6 +65,12 @@ def test_the_limit_on_open_files_is_the_callers_unless_it_is_named(
     assert glacis.run(bundle) == runc.run(bundle) == Result(0, "3000\n3000\n", "")
 
 
+def test_a_huge_limit_on_open_files_can_be_changed(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("sh", "-c", "ulimit -Sn 5000; ulimit -Sn; ulimit -Hn")
+    bundle.process["rlimits"] = [{"type": "RLIMIT_NOFILE", "soft": 1024, "hard": 1073741816}]
+    assert glacis.run(bundle) == Result(0, "5000\n1048576\n", "")
+
+
 def test_the_scheduler_and_io_priority_are_set(glacis: Runtime, make_bundle: MakeBundle) -> None:
     bundle = make_bundle("sh", "-c", "chrt -p 1; nice; ionice")
     bundle.process["scheduler"] = {"policy": "SCHED_BATCH", "nice": 7}

@@ -16,6 +16,14 @@ static const char *const limit_names[RLIMIT_COUNT] = {
 #undef LIMIT
 };
 
+/* Above the guest's fs.nr_open, every setrlimit that kept the hard limit would fail. */
+static void cap_file_limit(struct process_spec *process)
+{
+	enum { GUEST_NR_OPEN = 1 << 20 };
+	struct resource_limit *limit = &process->limits.of[RLIMIT_NOFILE];
+	*limit = (struct resource_limit){MIN(limit->soft, GUEST_NR_OPEN), MIN(limit->hard, GUEST_NR_OPEN)};
+}
+
 static void read_limit(struct json item, struct process_spec *process)
 {
 	struct json type = json_required(json_member(item, "type"));
@@ -32,18 +40,19 @@ static void read_limit(struct json item, struct process_spec *process)
 	limit->hard = json_unsigned(json_member(item, "hard"), UINT64_MAX, 0);
 	if (limit->soft > limit->hard)
 		json_fail(item, "the soft limit is above the hard one");
+	if (resource == RLIMIT_NOFILE)
+		cap_file_limit(process);
 	process->limits_given |= 1U << resource;
 }
 
 /* Docker and Kubernetes name none, and servers count on the high one that their daemons pass down. */
 void config_inherit_file_limit(struct process_spec *process)
 {
-	enum { GUEST_NR_OPEN = 1 << 20 };
 	struct rlimit own;
 	if ((process->limits_given & 1U << RLIMIT_NOFILE) || getrlimit(RLIMIT_NOFILE, &own) < 0)
 		return;
-	process->limits.of[RLIMIT_NOFILE] =
-		(struct resource_limit){MIN(own.rlim_cur, GUEST_NR_OPEN), MIN(own.rlim_max, GUEST_NR_OPEN)};
+	process->limits.of[RLIMIT_NOFILE] = (struct resource_limit){own.rlim_cur, own.rlim_max};
+	cap_file_limit(process);
 	process->limits_given |= 1U << RLIMIT_NOFILE;
 }
 
