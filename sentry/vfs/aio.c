@@ -251,6 +251,16 @@ struct aio_request *aio_request_create(struct aio_context *context, struct task 
 	return request;
 }
 
+/* Another thread can collect the request meanwhile. Can wait. */
+static void close_files_if_finished(struct aio_request *request)
+{
+	if (request->link.list != &request->context->finished)
+		return;
+	struct file *eventfd = take(request->eventfd);
+	file_put(take(request->file));
+	file_put(eventfd);
+}
+
 static int submit_one(struct task *task, struct aio_context *context, struct uaddr pointer)
 {
 	struct uaddr address;
@@ -268,7 +278,7 @@ static int submit_one(struct task *task, struct aio_context *context, struct uad
 	if (!error)
 		error = start(request, &given);
 	if (!error)
-		request = NULL; /* one of the context's lists has it */
+		close_files_if_finished(take(request)); /* one of the context's lists has it */
 	return error;
 }
 
@@ -300,6 +310,7 @@ int aio_cancel(struct task *task, uint64_t id, struct uaddr address)
 	list_for_each(request, &context->polls, struct aio_request, link) {
 		if (request->event.request == address.raw) {
 			finish(request, 0);
+			close_files_if_finished(request);
 			return -EINPROGRESS; /* the event is collected as usual */
 		}
 	}

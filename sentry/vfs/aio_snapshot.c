@@ -35,16 +35,17 @@ static void load_request(struct loader *loader, struct aio_context *context, str
 	struct abi_aio_event event;
 	load_bytes(loader, &event, sizeof(event));
 	struct task *task = load_ref(loader, &task_kind);
-	struct file *file = load_file(loader), *eventfd = load_optional_file(loader);
+	struct file *file = load_optional_file(loader), *eventfd = load_optional_file(loader);
 	uint32_t events = load_u32_max(loader, UINT16_MAX);
-	if (loader->error || !load_check(loader, (!eventfd || file_is_eventfd(eventfd)) &&
-	                                                 (file->events || requests != &context->polls)))
+	if (loader->error ||
+	    !load_check(loader, (!eventfd || file_is_eventfd(eventfd)) &&
+	                                ((file && file->events) || requests != &context->polls)))
 		return;
 	struct aio_request *request = aio_request_create(context, task);
 	if (!load_allocated(loader, request))
 		return;
 	request->event = event;
-	request->file = file_get(file);
+	request->file = file ? file_get(file) : NULL;
 	request->eventfd = eventfd ? file_get(eventfd) : NULL;
 	request->waiter.events = events;
 	list_append(requests, &request->link);

@@ -81,3 +81,21 @@ TEST(a_poll_stays_pending)
 	CHECK_EQ(write(ends[1], "x", 1), 1);
 	CHECK(collect(context).res & POLLIN);
 }
+
+TEST(a_finished_request_holds_no_file)
+{
+	aio_context_t context = set_up();
+	int ends[2];
+	OK(pipe2(ends, O_NONBLOCK));
+	struct iocb request = {.aio_lio_opcode = IOCB_CMD_PWRITE,
+	                       .aio_fildes = (uint32_t)ends[1],
+	                       .aio_buf = (uintptr_t) "x",
+	                       .aio_nbytes = 1};
+	CHECK_EQ(submit(context, &request), 1);
+	OK(close(ends[1]));
+	snapshot_point();
+	struct pollfd reader = {.fd = ends[0]};
+	CHECK_EQ(poll(&reader, 1, 10000), 1);
+	CHECK_EQ(reader.revents, POLLHUP);
+	CHECK_EQ(collect(context).res, 1);
+}
