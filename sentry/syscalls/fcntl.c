@@ -31,7 +31,7 @@ static int set_status_flags(struct task *task, struct file *file, int fd, int fl
 		return -EPERM;
 	if ((flags & O_DIRECT) && inode_type(inode) != S_IFIFO && inode_type(inode) != S_IFREG)
 		return -EINVAL;
-	int error = file_set_async(file, fd, flags & O_ASYNC);
+	int error = file_switch_async(file, task, fd, flags & O_ASYNC);
 	if (error && error != -ENOTTY)
 		return error;
 	file->flags = (file->flags & ~SETTABLE) | (flags & SETTABLE);

@@ -16,7 +16,7 @@ static int switch_flag(struct task *task, struct file *file, int fd, unsigned re
 	if (guest_get(task, address, &on))
 		return -EFAULT;
 	if (request == FIOASYNC)
-		return file_set_async(file, fd, on);
+		return file_switch_async(file, task, fd, on);
 	file->flags = on ? file->flags | O_NONBLOCK : file->flags & ~O_NONBLOCK;
 	return 0;
 }

@@ -4,7 +4,8 @@
 #include "base/alloc.h"
 #include "sentry/abi/poll.h"
 #include "sentry/identity/creds.h"
-#include "sentry/task/task.h"
+#include "sentry/task/process.h"
+#include "sentry/task/session.h"
 #include "sentry/time/clock.h"
 #include "sentry/tty/job_control.h"
 
@@ -228,6 +229,13 @@ static void terminal_release(struct file *file)
 	tty_put(tty);
 }
 
+static int terminal_default_owner(struct file *file, const struct task *task)
+{
+	const struct tty_file *opened = tty_file_of(file);
+	const struct process_group *foreground = opened->is_master ? NULL : opened->tty->foreground;
+	return foreground ? -foreground->id : task->process->pid;
+}
+
 static const struct file_ops master_ops = {
 	.kind = "terminal master",
 	.snapshot = &tty_file_kind,
@@ -235,6 +243,7 @@ static const struct file_ops master_ops = {
 	.write = master_write,
 	.poll = terminal_poll,
 	.ioctl = tty_ioctl,
+	.default_owner = terminal_default_owner,
 	.release = terminal_release,
 };
 
@@ -245,6 +254,7 @@ static const struct file_ops slave_ops = {
 	.write = slave_write,
 	.poll = terminal_poll,
 	.ioctl = tty_ioctl,
+	.default_owner = terminal_default_owner,
 	.release = terminal_release,
 };
 

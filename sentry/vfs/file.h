@@ -108,6 +108,9 @@ struct file_ops {
 	/* A region that maps the file came (+1) or went (-1). Never waits. */
 	void (*mapped)(struct file *file, int change, bool may_write_shared);
 
+	/* Whom O_ASYNC makes the owner if there is none, as F_SETOWN names it. Never waits. */
+	int (*default_owner)(struct file *file, const struct task *task);
+
 	/* One of its descriptors in that table has been closed. May be NULL. Can wait. */
 	void (*closed)(struct file *file, const struct fd_table *table);
 

@@ -188,6 +188,16 @@ int file_set_async(struct file *file, int fd, bool on)
 	return 0;
 }
 
+int file_switch_async(struct file *file, struct task *task, int fd, bool on)
+{
+	if (on && !(file->flags & O_ASYNC) && file->ops->default_owner && !file_get_owner(file)) {
+		int error = file_set_owner(file, task, file->ops->default_owner(file, task));
+		if (error && error != -ESRCH)
+			return error;
+	}
+	return file_set_async(file, fd, on);
+}
+
 void file_owner_release(struct file *file)
 {
 	auto_free struct file_owner *owner = take(file->owner);

@@ -38,6 +38,9 @@ int file_owner_get_signal(const struct file *file);
 /* Turns O_ASYNC on or off. -ENOTTY for a kind of file that sends no signals. */
 must_check int file_set_async(struct file *file, int fd, bool on);
 
+/* The same for a guest's call, which can also give the file an owner. */
+must_check int file_switch_async(struct file *file, struct task *task, int fd, bool on);
+
 /* Sends SIGIO, or the chosen signal with `reason`, a POLL_ code. */
 void file_owner_signal(struct file *file, int reason);
 

@@ -71,6 +71,21 @@ TEST(opening_a_slave_can_make_it_controlling)
 	EXPECT_TEXT(terminal.master, "mine");
 }
 
+TEST(sigio_goes_to_the_foreground_unless_an_owner_is_named)
+{
+	struct terminal terminal = open_controlling_terminal();
+	block_signal(SIGIO);
+	OK(fcntl(terminal.slave, F_SETFL, O_ASYNC));
+	struct f_owner_ex owner;
+	OK(fcntl(terminal.slave, F_GETOWN_EX, &owner));
+	CHECK_EQ(owner.type, F_OWNER_PGRP);
+	send_text(terminal.master, "line\n");
+	CHECK_EQ(next_signal(), SIGIO);
+
+	OK(ioctl(terminal.master, FIOASYNC, &(int){1}));
+	CHECK_EQ(fcntl(terminal.master, F_GETOWN), getpid());
+}
+
 TEST(a_terminal_has_one_session)
 {
 	struct terminal terminal = open_controlling_terminal();
