@@ -361,6 +361,10 @@ TEST(an_undumpable_process_belongs_to_root)
 	CHECK_EQ(owner_of("/proc/self/environ"), 0);
 	CHECK_STR(names_in("/proc/self/fd"), "0 1 2 3 ");
 	FAILS(open(of(SLEEPER(), "maps"), O_RDONLY), EACCES);
+	write_file("/proc/thread-self/comm", "renamed");
+	FAILS(open("/proc/self/comm", O_WRONLY), EACCES);
+	pid_t other = SLEEPER();
+	FAILS(open(of(other, format("task/%d/comm", other)), O_WRONLY), EACCES);
 	OK(prctl(PR_SET_DUMPABLE, 1));
 	CHECK_EQ(owner_of("/proc/self/environ"), TEST_UID);
 }

@@ -121,6 +121,19 @@ TEST(tunables_that_servers_read)
 	FAILS(access("/proc/sys/kernel/pid", F_OK), ENOENT);
 }
 
+/* A runtime seeks to the end of a file that it opens to append to. */
+TEST(tunables_have_an_end)
+{
+	const char *names[] = {"/proc/sys/kernel/pid_max", "/proc/self/oom_score_adj", "/proc/self/cmdline",
+	                       "/sys/devices/system/cpu/online"};
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		int fd = OK(open(names[i], O_RDONLY));
+		struct stat status;
+		OK(fstat(fd, &status));
+		CHECK_EQ(lseek(fd, 0, SEEK_END), status.st_size);
+	}
+}
+
 TEST(loopback_interface)
 {
 	CHECK_EQ(number_in("/sys/class/net/lo/ifindex", ""), if_nametoindex("lo"));

@@ -25,9 +25,10 @@ static int store_tunable(const struct query *query, const char *text)
 }
 
 static const struct synthetic_entry directory = {.mode = SYNTHETIC_DIRECTORY, .family = &sysctl_family};
-static const struct synthetic_entry constant = {.mode = SYNTHETIC_READABLE, .show = show_tunable};
+static const struct synthetic_entry constant = {
+	.mode = SYNTHETIC_READABLE, .seeks_to_end = true, .show = show_tunable};
 static const struct synthetic_entry tunable = {
-	.mode = SYNTHETIC_WRITABLE, .show = show_tunable, .store = store_tunable};
+	.mode = SYNTHETIC_WRITABLE, .seeks_to_end = true, .show = show_tunable, .store = store_tunable};
 
 static bool next_name(const struct query *query, int64_t from, struct member *member)
 {

@@ -266,6 +266,9 @@ static int node_permit(struct inode *inode, const struct creds *creds, int acces
 	/* A process that is not dumpable still finds its own descriptors, as /dev/stderr needs. */
 	if (is_directory && node->found_by_subject && !(access & W_OK))
 		return 0;
+	if (node->entry->open_to_siblings && node->subject.thread && node->found_by_subject &&
+	    !(access & X_OK))
+		return 0;
 	if (!is_directory && (access & W_OK) && !(inode->attributes.mode & S_IWUSR))
 		return -EACCES;
 	return inode_permit_by_mode(inode, creds, access);

@@ -1,5 +1,6 @@
 /* The open files of a synthetic filesystem: text that is made when it is read, and directory listings. */
 #include <dirent.h>
+#include <linux/magic.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
@@ -85,6 +86,13 @@ int64_t synthetic_seek(struct file *file, int64_t offset, int whence)
 	return (whence == SEEK_SET || whence == SEEK_CUR) && offset >= 0 ? offset : -EINVAL;
 }
 
+static int64_t text_seek(struct file *file, int64_t offset, int whence)
+{
+	bool has_end = node_of_file(file)->entry->seeks_to_end ||
+	               file_inode(file)->filesystem->ops->magic != PROC_SUPER_MAGIC;
+	return (has_end ? file_seek_by_size : synthetic_seek)(file, offset, whence);
+}
+
 static int directory_list(struct file *file, struct listing *listing)
 {
 	struct synthetic_node *node = node_of_file(file);
@@ -115,7 +123,7 @@ static const struct file_ops text_ops = {
 	.read = text_read,
 	.write = text_write,
 	.ioctl = text_ioctl,
-	.seek = synthetic_seek,
+	.seek = text_seek,
 	.release = synthetic_file_release,
 };
 

@@ -61,6 +61,8 @@ struct synthetic_entry {
 	uint32_t mode;
 	uint32_t special_device;
 	bool needs_inspection; /* opening or following it needs ptrace's right to look into the subject */
+	bool open_to_siblings; /* in a thread's directory, that thread's process may use it whoever owns it */
+	bool seeks_to_end;     /* in /proc, where most files refuse SEEK_END */
 
 	/* The content of a file or a link: constant, or made by a function that can wait. */
 	const char *text;
