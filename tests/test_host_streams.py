@@ -112,6 +112,27 @@ def test_any_user_can_open_the_streams_by_name(glacis: Runtime, make_bundle: Cal
     assert glacis.run(bundle, stdin="input\n") == Result(0, "input\n", "error\n")
 
 
+def test_the_streams_open_for_both_directions_and_keep_their_own(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle("sh", "-c", "cat <>/dev/stdin 1<>/dev/stdout; ! cat <>/dev/stdout 2>/dev/null")
+    with start(glacis, bundle, subprocess.PIPE, subprocess.PIPE) as guest:
+        assert guest.communicate(b"input") == (b"input", b"")
+    assert guest.returncode == 0
+
+
+def test_a_pipe_of_the_callers_has_a_size_and_takes_vmsplice(
+        glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    program = """
+import ctypes, fcntl
+assert fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 8192) == fcntl.fcntl(1, fcntl.F_GETPIPE_SZ) == 8192
+text = ctypes.create_string_buffer(5)
+vector = (ctypes.c_size_t * 2)(ctypes.addressof(text), 5)
+assert [ctypes.CDLL(None).vmsplice(fd, vector, 1, 0) for fd in (0, 1)] == [5, 5]
+"""
+    with start(glacis, make_bundle("python3", "-c", program), subprocess.PIPE, subprocess.PIPE) as guest:
+        assert guest.communicate(b"input") == (b"input", b"")
+
+
 def test_writing_to_a_closed_pipe_raises_sigpipe(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
     reader, writer = os.pipe()
     os.close(reader)

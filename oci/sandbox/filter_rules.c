@@ -86,7 +86,7 @@ static const struct filter_rule sentry_rules[] = {
 	ALLOW(ioctl, "reading a stream's backlog, modes and size", IS(1, request, FIONREAD, TCGETS, TIOCGWINSZ)),
 	ALLOW(ioctl, "finding the pages that a guest has written, for a snapshot", IS(1, request, PAGE_MAP_SCAN)),
 	ALLOW(fcntl, "a stream's flags, and locks on volumes", IS(1, command, F_GETFL, F_OFD_SETLK, F_OFD_GETLK)),
-	ALLOW(fcntl, "the size of a FIFO on a volume", IS(1, command, F_GETPIPE_SZ, F_SETPIPE_SZ)),
+	ALLOW(fcntl, "the size of a FIFO on a volume, or of a pipe that is a standard stream", IS(1, command, F_GETPIPE_SZ, F_SETPIPE_SZ)),
 	ALLOW(pipe2, "a pipe to copy such a FIFO into", IS(1, flags, O_CLOEXEC | O_NONBLOCK)),
 	ALLOW(tee, "saving what such a FIFO holds, without taking it out", IS(3, flags, SPLICE_F_NONBLOCK)),
 	ALLOW(fcntl, "sealing a memfd, since only the host knows who has it mapped", IS(1, command, F_ADD_SEALS),

@@ -10,6 +10,7 @@
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file_snapshot.h"
 #include "sentry/fs/host/host_events.h"
+#include "sentry/fs/host/host_io.h"
 #include "sentry/ipc/pipe.h"
 #include "sentry/mm/guest.h"
 #include "sentry/task/task.h"
@@ -68,9 +69,7 @@ static long end_ioctl(struct file *file, struct task *task, unsigned request, st
 
 static long end_fcntl(struct file *file, struct task *task, int command, uint64_t argument)
 {
-	if (command != F_GETPIPE_SZ && command != F_SETPIPE_SZ)
-		return -EINVAL;
-	return host_result(fcntl(host_of(file)->fd, command, argument));
+	return host_io_pipe_size(host_of(file)->fd, command, argument);
 }
 
 static void count_end(struct fifo_ends *ends, int access, bool arrives)

@@ -104,6 +104,13 @@ static int copy_range(int from, int to, int64_t offset, int64_t end, void *chunk
 	return 0;
 }
 
+long host_io_pipe_size(int fd, int command, uint64_t argument)
+{
+	if (command != F_GETPIPE_SZ && command != F_SETPIPE_SZ)
+		return -EINVAL;
+	return host_result(fcntl(fd, command, argument));
+}
+
 int host_io_next_extent(int fd, struct host_extent *extent)
 {
 	int64_t start = host_io_seek(fd, extent->end, SEEK_DATA);

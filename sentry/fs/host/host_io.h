@@ -1,4 +1,4 @@
-/* The host calls that the filesystems make on a regular file's descriptor, beside reading and writing. */
+/* The host calls that the filesystems make on a file's descriptor, beside reading and writing. */
 #pragma once
 
 #include "sentry/vfs/inode.h"
@@ -11,6 +11,9 @@ must_check int host_io_attributes(int fd, struct attributes *attributes);
 
 /* Returns the new offset. Never waits. */
 must_check int64_t host_io_seek(int fd, int64_t offset, int whence);
+
+/* As fcntl in file_ops, for a pipe. Never waits. */
+must_check long host_io_pipe_size(int fd, int command, uint64_t argument);
 
 /* A run of data between holes. */
 struct host_extent {

@@ -114,6 +114,11 @@ static long stream_ioctl(struct file *file, struct task *task, unsigned request,
 	return guest_write(task, argument, value, size);
 }
 
+static long stream_fcntl(struct file *file, struct task *task, int command, uint64_t argument)
+{
+	return host_io_pipe_size(stream_of(file_inode(file))->host->fd, command, argument);
+}
+
 static int64_t stream_seek(struct file *file, int64_t offset, int whence)
 {
 	return host_io_seek(stream_of(file_inode(file))->host->fd, offset, whence);
@@ -136,7 +141,7 @@ static int stream_map(struct file *file, struct map_intent *intent, struct host_
 	.kind = "host descriptor", .snapshot = &host_stream_kind, .read = stream_read, \
 	.write = stream_write, .poll = stream_poll, .ioctl = stream_ioctl, .release = file_free_bare
 
-static const struct file_ops sequential_ops = {STREAM_OPERATIONS};
+static const struct file_ops sequential_ops = {STREAM_OPERATIONS, .fcntl = stream_fcntl};
 
 /* The description's offset is shared with the caller, and with a second stream after `>log 2>&1`. */
 static const struct file_ops shared_offset_ops = {
@@ -163,10 +168,15 @@ static int create_file(struct host_stream *stream, const struct path *path,
 static int stream_open(const struct open_request *request, struct file **out)
 {
 	struct host_stream *stream = stream_of(request->inode);
-	int granted = stream->host_flags & O_ACCMODE;
-	if (granted != O_RDWR && granted != (request->flags & O_ACCMODE))
+	int granted = stream->host_flags & O_ACCMODE, wanted = request->flags & O_ACCMODE;
+	if (granted == O_RDWR)
+		granted = wanted;
+	/* Programs open their output for both, as Go's os.Create does, and then only write. */
+	bool uses_one_way = wanted == O_RDWR && (granted == O_WRONLY || !stream->seekable);
+	if (wanted != granted && !uses_one_way)
 		return -EACCES;
-	return create_file(stream, &request->path, &reopened_ops, request->flags, out);
+	int flags = (request->flags & ~O_ACCMODE) | granted;
+	return create_file(stream, &request->path, &reopened_ops, flags, out);
 }
 
 /* The permissions are the sandbox's own. Only a regular file has anything else that changes. */
