@@ -4,6 +4,7 @@
 #include "gofer/client.h"
 #include "platform/page_map.h"
 #include "sentry/container.h"
+#include "sentry/fs/overlay/file.h"
 #include "sentry/mm/change.h"
 #include "sentry/mm/restored.h"
 #include "sentry/mm/saved_pages.h"
@@ -30,6 +31,12 @@ struct harvest {
 static bool has_page_map(const struct harvest *harvest)
 {
 	return harvest->map.fd >= 0;
+}
+
+/* Mapping its file again would give other bytes, so its clean pages are saved too. */
+static bool is_outdated(const struct region *region)
+{
+	return region->file && overlay_file_may_map_old_bytes(region->file);
 }
 
 static void expose_region(struct harvest *harvest, bool exposed)
@@ -98,7 +105,8 @@ static void save_range(struct harvest *harvest, struct range range)
 		range.start += size;
 		if (size == wanted)
 			continue;
-		bool may_be_past_end = harvest->region->file && !has_page_map(harvest);
+		bool may_be_past_end =
+			harvest->region->file && (!has_page_map(harvest) || is_outdated(harvest->region));
 		if (!may_be_past_end)
 			save_fail(harvest->saver, -EFAULT, "cannot read a process's memory at %#lx",
 			          range.start);
@@ -132,14 +140,21 @@ static void save_written(struct harvest *harvest, struct range range)
 	}
 }
 
+static void save_between_runs(struct harvest *harvest, struct range range)
+{
+	if (is_outdated(harvest->region))
+		save_range(harvest, range);
+	else
+		(has_page_map(harvest) ? save_written : save_blindly)(harvest, range);
+}
+
 /* The host takes the pages of a restored run for a file's, so they are saved whether written or not. */
 static void save_region(struct harvest *harvest)
 {
 	for (struct range left = region_range(harvest->region); range_size(left);) {
 		const struct restored_run *next = restored_find(harvest->mm, left);
 		struct range run = next ? run_range(next) : (struct range){left.end, left.end};
-		(has_page_map(harvest) ? save_written : save_blindly)(harvest,
-		                                                      (struct range){left.start, run.start});
+		save_between_runs(harvest, (struct range){left.start, run.start});
 		if (next)
 			save_range(harvest, run);
 		left.start = run.end;
@@ -164,7 +179,7 @@ void save_pages(struct saver *saver, struct mm *mm)
 	save_memory_file(saver);
 	regions_for_each(region, mm, GUEST_RANGE) {
 		harvest.region = region;
-		if (!saver->error && region->was_writable &&
+		if (!saver->error && (region->was_writable || is_outdated(region)) &&
 		    !(region->flags & (REGION_SHARED | REGION_WIPE_ON_FORK)))
 			save_region(&harvest);
 	}

@@ -115,6 +115,17 @@ os.unlink("held"), fill("/work"), os.stat("/work/two")
     assert_one_line(stage.restore(), "cannot find /work/mode")
 
 
+def test_a_private_mapping_keeps_the_bytes_from_before_a_copy_up(stage: Stage) -> None:
+    give_own_root(stage.bundle, populate)
+    changes = """
+held = [open(name) for name in ("changed", "kept")]
+maps = [mmap.mmap(file.fileno(), 0, mmap.MAP_PRIVATE, mmap.PROT_READ) for file in held]
+Path("changed").write_text("anew"), os.truncate("kept", 0)
+"""
+    overlaid = Stage(stage.runtime.with_options("--overlay"), stage.bundle)
+    assert_same_in_clones(overlaid, TOOLS + changes, "[each[:] for each in maps]")
+
+
 def test_a_new_mount_may_cover_what_an_overlay_has_changed(stage: Stage) -> None:
     give_own_root(stage.bundle, populate)
     (stage.bundle.volume / "cover").write_text("cover")

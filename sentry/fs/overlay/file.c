@@ -12,6 +12,7 @@
 struct overlay_file {
 	struct file file;
 	struct file *lower; /* NULL if the bytes were in the layer by the end of the open */
+	bool has_mapped_lower_privately;
 };
 
 static struct overlay_node *node_of_file(struct file *file)
@@ -73,6 +74,7 @@ static int regular_map(struct file *file, struct map_intent *intent, struct host
 	struct file *lower = source_of(file);
 	if (lower && !intent->may_write) {
 		node_of_file(file)->is_mapped_shared |= intent->shared;
+		container_of(file, struct overlay_file, file)->has_mapped_lower_privately |= !intent->shared;
 		return lower->ops->map(lower, intent, backing);
 	}
 	int result = copy_up(file) ?: tmp_regular_ops.map(file, intent, backing);
@@ -115,6 +117,12 @@ static const struct file_ops regular_ops = {
 struct file *overlay_file_lower(struct file *file)
 {
 	return file->ops == &regular_ops ? source_of(file) : NULL;
+}
+
+bool overlay_file_may_map_old_bytes(struct file *file)
+{
+	return file->ops == &regular_ops && !source_of(file) &&
+	       container_of(file, struct overlay_file, file)->has_mapped_lower_privately;
 }
 
 int overlay_open(const struct open_request *request, struct file **out)
