@@ -11,6 +11,7 @@
 
 #include "base/alloc.h"
 #include "sentry/fs/gofer/file.h"
+#include "sentry/fs/host/stream_node.h"
 #include "sentry/fs/overlay/file.h"
 #include "sentry/mm/mm_snapshot.h"
 #include "sentry/snapshot/stream.h"
@@ -105,6 +106,8 @@ static uint64_t bytes_to_hash(const struct host_file *data, const struct saved_s
 
 void save_mapped_file(struct saver *saver, struct file *file)
 {
+	if (file && file->ops->snapshot == &host_stream_kind)
+		save_fail(saver, -EBUSY, "the guest has mapped a file that it was given as a descriptor");
 	save_file(saver, file);
 	const struct host_file *data = file ? gofer_file_host(lowest(file)) : NULL;
 	struct saved_stamp saved = {0};

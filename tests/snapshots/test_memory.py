@@ -2,13 +2,14 @@
 import os
 import shlex
 import shutil
+import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
-from containers import assert_one_line, read_line, status_of
+from containers import assert_one_line, read_line, status_of, wait_until
 from rig import syscall_suite
 from rig.bundle import VOLUME
 from snapshots.guest import DONE, Guest, Stage
@@ -109,6 +110,18 @@ def test_a_mapped_file_is_known_by_its_bytes(stage: Stage) -> None:
     library.write_text("other")
     os.utime(library, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert_one_line(stage.restore(), "the mapped file /mnt/library has changed")
+
+
+def test_a_mapped_standard_stream_fails_the_checkpoint(stage: Stage) -> None:
+    """In a clone, it would show the restoring command's file."""
+    stage.bundle.process["args"] = ["python3", "-c", "import mmap, signal; print('ready', flush=True)\n"
+                                    "mapped = mmap.mmap(1, 0, prot=mmap.PROT_READ)\n"
+                                    "print('mapped', flush=True); signal.pause()"]
+    with stage.container() as container, container.output.open("w+") as output:
+        launch = container.argv("run", "--detach", "--bundle", container.bundle.folder)
+        subprocess.run(launch, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=True)
+        wait_until(lambda: "mapped" in container.output.read_text())
+        assert_one_line(container.command("checkpoint", "--image-path", stage.image), "has mapped a file")
 
 
 def test_a_write_through_a_mapping_is_a_change(stage: Stage) -> None:
