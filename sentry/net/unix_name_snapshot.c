@@ -12,6 +12,7 @@
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/image_rights.h"
 #include "sentry/vfs/names.h"
+#include "sentry/vfs/path_snapshot.h"
 
 /* Images hold these numbers. */
 enum binding { BOUND_TO_NOTHING, BOUND_ABSTRACTLY, BOUND_IN_MEMORY, BOUND_ON_HOST };
@@ -22,9 +23,8 @@ struct host_node {
 	uint32_t mode, uid, gid;
 };
 
-static enum binding binding_of(const struct unix_socket *socket)
+static enum binding binding_of(const struct unix_socket *socket, const struct dentry *dentry)
 {
-	const struct dentry *dentry = socket->path.dentry;
 	if (!dentry)
 		return socket->owns_name ? BOUND_ABSTRACTLY : BOUND_TO_NOTHING;
 	if (dentry->inode->ops != &gofer_inode_ops)
@@ -45,13 +45,14 @@ static void save_host_node(struct saver *saver, const struct path *path)
 void save_unix_name(struct saver *saver, const struct socket *socket)
 {
 	const struct unix_socket *self = unix_of(socket);
-	enum binding binding = binding_of(self);
+	auto_dentry struct dentry *dentry = self->path.dentry ? save_best_name(saver, &self->path) : NULL;
+	enum binding binding = binding_of(self, dentry);
 	save_address(saver, &self->name);
 	save_u32(saver, binding);
 	if (binding == BOUND_IN_MEMORY)
 		save_path(saver, &self->path);
 	else if (binding == BOUND_ON_HOST)
-		save_host_node(saver, &self->path);
+		save_host_node(saver, &(struct path){self->path.mount, dentry});
 }
 
 /* The next three work in the task's directory, which is the node's. They can wait. */

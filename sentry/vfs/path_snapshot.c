@@ -31,8 +31,7 @@ void *load_fail_at(struct loader *loader, int error, const char *before, const s
 	                 strerror(-error));
 }
 
-/* A file of the host that has lost this name may have another. Gives a reference. Can wait. */
-static struct dentry *best_name(struct saver *saver, const struct path *path)
+struct dentry *save_best_name(struct saver *saver, const struct path *path)
 {
 	struct inode *inode = path_inode(path);
 	if (!path_is_anonymous(path) && inode->ops->find_name && !(inode->flags & INODE_UNCACHED) &&
@@ -47,7 +46,8 @@ static struct dentry *best_name(struct saver *saver, const struct path *path)
 void save_path(struct saver *saver, const struct path *path)
 {
 	save_mount(saver, path_is_anonymous(path) ? NULL : path->mount);
-	auto_dentry struct dentry *dentry = path->dentry == path->mount->root ? NULL : best_name(saver, path);
+	auto_dentry struct dentry *dentry =
+		path->dentry == path->mount->root ? NULL : save_best_name(saver, path);
 	save_dentry(saver, dentry);
 }
 

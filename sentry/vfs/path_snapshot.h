@@ -9,6 +9,9 @@ void save_dentry(struct saver *saver, struct dentry *dentry);
 struct dentry *load_dentry(struct loader *loader);
 struct dentry *load_optional_dentry(struct loader *loader);
 
+/* A file of the host that has lost this name may have another. Gives a reference. Can wait. */
+must_check struct dentry *save_best_name(struct saver *saver, const struct path *path);
+
 /* Any inode that may be watched: by a name if it has one, and otherwise by its own kind. */
 void save_watched_inode(struct saver *saver, struct inode *inode);
 struct inode *load_watched_inode(struct loader *loader);

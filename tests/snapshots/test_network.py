@@ -188,3 +188,14 @@ def test_a_socket_on_a_volume_listens_again_unless_it_is_in_use(stage: Stage) ->
                 client.send(b"late")
                 assert guest.ask("listener.accept()[0].recv(9)") == "b'late'"
         (stage.bundle.volume / "s").unlink()
+
+
+def test_a_socket_that_was_put_in_place_by_a_link_keeps_that_name(stage: Stage) -> None:
+    """As ssh makes its control socket."""
+    stage.save_python(PRELUDE + """
+import os
+listener = socket(AF_UNIX); listener.bind('/mnt/draft'); listener.listen()
+os.link('/mnt/draft', '/mnt/s'), os.unlink('/mnt/draft')
+""")
+    with stage.restored() as guest:
+        assert guest.ask("socket(AF_UNIX).connect('/mnt/s'), os.listdir('/mnt')") == "(None, ['s'])"
