@@ -62,8 +62,8 @@ long sys_clock_nanosleep(struct task *task, int id, int flags, struct uaddr requ
 {
 	if (id == CLOCK_THREAD_CPUTIME_ID)
 		return -EOPNOTSUPP;
-	/* A duration must not change when the time of day is set. */
-	if (id == CLOCK_REALTIME && !(flags & TIMER_ABSTIME))
+	/* A duration must not change when the time of day is set, or jumps at a restore. */
+	if ((id == CLOCK_REALTIME || id == CLOCK_TAI) && !(flags & TIMER_ABSTIME))
 		id = CLOCK_MONOTONIC;
 	struct guest_clock clock;
 	int64_t time;

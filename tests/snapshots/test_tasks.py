@@ -42,6 +42,20 @@ def test_a_call_in_mid_wait_meets_the_profile_of_the_restoring_bundle(stage: Sta
         assert guest.ask("thread.join() or errors") == str([errno.EXDEV])
 
 
+def test_a_sleep_on_the_time_of_day_keeps_its_remainder(stage: Stage) -> None:
+    stage.save_python("""
+import ctypes, struct, time
+from concurrent.futures import ThreadPoolExecutor
+def slept(clock):
+    start = time.monotonic()
+    ctypes.CDLL(None).clock_nanosleep(clock, 0, struct.pack("2q", 1, 0), None)
+    return time.monotonic() - start
+sleeps = ThreadPoolExecutor(2).map(slept, (time.CLOCK_REALTIME, time.CLOCK_TAI))
+""")
+    with stage.restored() as guest:
+        assert guest.ask("[each >= 1 for each in sleeps]") == "[True, True]"
+
+
 def test_a_name_that_the_guest_could_not_set_again_is_the_bundles(stage: Stage) -> None:
     stage.bundle.set_capabilities([*DOCKER_CAPABILITIES, "SYS_ADMIN"])
     stage.save_python("import socket; socket.sethostname('chosen')\n")
