@@ -317,6 +317,33 @@ print(talk(WORLD, 7))
     assert result.stdout == "True\nhi\n"
 
 
+@pytest.mark.parametrize("delay, outcome", [(0, "True"), (2, "ECONNRESET")])
+def test_what_waits_in_a_relay_at_the_end_arrives_or_is_reset(site: Site, delay: float, outcome: str) -> None:
+    """The guest fills every buffer on the way, and tells how much that took just before it exits."""
+    reader = COMMON + f"""
+listener = create_server(("", 7000))
+print("ready")
+data, count = listener.accept()[0], listener.accept()[0]
+sent = int(count.recv(99))
+time.sleep({delay})
+try:
+    result = len(read_all(data)) == sent
+except OSError as error:
+    result = errno.errorcode[error.errno]
+listener.accept()[0].sendall(str(result).encode())
+"""
+    with site.world.serving(reader):
+        site.run("--max-egress=1G", """
+import os, select
+data, count, sent = create_connection((WORLD, 7000)), create_connection((WORLD, 7000)), 0
+while select.select([], [data], [], 0.3)[1]:
+    sent += data.send(bytes(1 << 16), MSG_DONTWAIT)
+count.send(b"%d" % sent)
+os._exit(0)
+""")
+        assert site.outcomes("", "talk, WORLD, 7000, b''") == outcome
+
+
 def test_a_reset_ends_a_send_that_waits_beside_unread_replies(site: Site) -> None:
     assert site.outcomes(f"--allow={WORLD_V4}:20", "create_connection((WORLD, 20)).sendall, bytes(256 << 20)") == "cut"
 

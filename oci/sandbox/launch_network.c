@@ -56,7 +56,10 @@ static int serve(const struct launch *launch)
 	while (config.channel < 0)
 		pause();
 	config.connect = config.egress ? egress_connect : NULL;
-	return net_serve(&config);
+	error = net_serve(&config);
+	if (config.egress)
+		egress_finish(config.egress);
+	return error;
 }
 
 void launch_network(const struct launch *launch)

@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "gofer/net/policy/egress.h"
 #include "oci/host/files.h"
 #include "oci/host/sockets.h"
 #include "oci/report.h"
@@ -146,6 +147,8 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 	error = error ?: start_gofer(&sandbox->processes[ROLE_GOFER], launch_gofer, &launch);
 	if (!error && (!request->options.no_network || launch.egress.audit_log >= 0))
 		error = start_gofer(&sandbox->processes[ROLE_NETWORK], launch_network, &launch);
+	sandbox->has_relays = !request->options.no_network &&
+	                      egress_is_wanted(&launch.egress.policy, launch.egress.audit_log);
 	launch_close(&launch);
 	sandbox->failed = error;
 	return error;
@@ -153,6 +156,11 @@ int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *reques
 
 void sandbox_destroy(struct sandbox *sandbox)
 {
+	if (sandbox->has_relays) {
+		enum { PATIENCE_MS = EGRESS_FINISH_MS + 200 };
+		child_signal(&sandbox->processes[ROLE_SENTRY], SIGKILL);
+		child_await(&sandbox->processes[ROLE_NETWORK], PATIENCE_MS);
+	}
 	for (size_t role = 0; role < ROLES; role++)
 		child_signal(&sandbox->processes[role], SIGKILL);
 	for (size_t role = 0; role < ROLES; role++)

@@ -25,9 +25,10 @@ struct sandbox {
 	int control;                   /* a connection to the Sentry */
 	int log;                       /* what they all report, for report_relay */
 	bool failed;                   /* an error has been reported */
+	bool has_relays;               /* the network Gofer may hold bytes that guests have sent */
 };
 
-#define NO_SANDBOX ((struct sandbox){{NO_CHILD, NO_CHILD, NO_CHILD, NO_CHILD}, -1, -1, false})
+#define NO_SANDBOX ((struct sandbox){{NO_CHILD, NO_CHILD, NO_CHILD, NO_CHILD}, -1, -1, false, false})
 
 /*
  * Moves the caller into the configuration's namespaces, and starts the processes, which confine themselves.
@@ -35,5 +36,6 @@ struct sandbox {
  */
 must_check int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *request);
 
-/* Kills the processes, and with the Sentry every guest. Returns when they are gone. */
+/* Kills the processes, and with the Sentry every guest. Relays get a moment to finish. Returns when all are
+ * gone. */
 void sandbox_destroy(struct sandbox *sandbox);

@@ -78,7 +78,8 @@ void relay_stop(struct egress *egress, struct relay *relay)
 {
 	egress_watch_close(egress, &relay->inner);
 	egress_watch_close(egress, &relay->outer);
-	egress->relay_count--;
+	if (--egress->relay_count == 0)
+		pthread_cond_signal(&egress->all_stopped);
 }
 
 uint64_t relay_cookie_of(int fd)
@@ -138,10 +139,15 @@ static void *serve(void *argument)
 	return NULL;
 }
 
+bool egress_is_wanted(const struct policy *policy, int audit_log)
+{
+	return policy->rule_count > 0 || policy->capped || audit_log >= 0;
+}
+
 int egress_start(const struct egress_config *config, struct egress **out)
 {
 	*out = NULL;
-	if (config->policy->rule_count == 0 && !config->policy->capped && config->audit_log < 0)
+	if (!egress_is_wanted(config->policy, config->audit_log))
 		return 0;
 	auto_free struct egress *egress = alloc_new(struct egress);
 	if (!egress)
@@ -150,6 +156,7 @@ int egress_start(const struct egress_config *config, struct egress **out)
 	if (epoll < 0)
 		return host_errno();
 	pthread_mutex_init(&egress->lock, NULL);
+	pthread_cond_init(&egress->all_stopped, NULL);
 	egress->gate = gate_create(config->policy, config->audit_log);
 	egress->epoll = epoll;
 	egress->exec_reports = (struct egress_watch){config->exec_reports, EPOLLIN | EPOLLOUT, exec_reported};
@@ -163,6 +170,18 @@ int egress_start(const struct egress_config *config, struct egress **out)
 	take_fd(&epoll);
 	*out = take(egress);
 	return 0;
+}
+
+void egress_finish(struct egress *egress)
+{
+	int64_t end = host_clock(CLOCK_MONOTONIC) + EGRESS_FINISH_MS * NS_PER_MS;
+	struct timespec deadline = {end / NS_PER_SECOND, end % NS_PER_SECOND};
+	pthread_mutex_lock(&egress->lock);
+	while (egress->relay_count &&
+	       !pthread_cond_clockwait(&egress->all_stopped, &egress->lock, CLOCK_MONOTONIC, &deadline))
+		continue;
+	relay_streams_abandon(egress);
+	egress_unlock(egress);
 }
 
 void egress_unlock(struct egress *egress)

@@ -34,3 +34,14 @@ must_check int egress_connect(struct egress *egress, int type, const struct sock
  * for any other descriptor.
  */
 must_check int egress_abort(struct egress *egress, int fd);
+
+enum { EGRESS_FINISH_MS = 400 };
+
+/*
+ * Once the Sentry has gone, waits that long at most for the relays to pass on what guests had sent. The
+ * caller must then exit, which resets the connections that are left.
+ */
+void egress_finish(struct egress *egress);
+
+/* Whether egress_start would start anything. */
+bool egress_is_wanted(const struct policy *policy, int audit_log);

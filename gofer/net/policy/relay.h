@@ -24,6 +24,7 @@ struct egress {
 	int epoll;
 	struct egress_watch exec_reports;
 	size_t relay_count;
+	pthread_cond_t all_stopped;
 	struct tree ports, connections; /* by the cookie of the Sentry's end */
 	struct list lookups;            /* oldest first */
 	uint8_t buffer[RELAY_BUFFER_SIZE];
@@ -73,6 +74,9 @@ must_check int relay_datagrams_open(struct egress *egress, struct endpoint to);
 
 /* Relays a connection that a listener has accepted, and returns the Sentry's end. Takes `outer`. */
 must_check int relay_stream_adopt(struct egress *egress, int outer, struct endpoint peer);
+
+/* Each connection that is left will end in a reset. */
+void relay_streams_abandon(struct egress *egress);
 
 /* Answers a guest's DNS query with a packet on relay->inner, now or when the resolver has. */
 void lookup_start(struct egress *egress, const struct relay *relay, struct buf query);

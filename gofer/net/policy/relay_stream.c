@@ -219,6 +219,12 @@ int relay_stream_adopt(struct egress *egress, int outer, struct endpoint peer)
 	return start(egress, outer, peer, PASSAGE_OPEN, false);
 }
 
+void relay_streams_abandon(struct egress *egress)
+{
+	for (struct tree_node *node = tree_first(&egress->connections); node; node = tree_next(node))
+		arm_reset(container_of(node, struct connection, node));
+}
+
 int egress_abort(struct egress *egress, int fd)
 {
 	pthread_mutex_lock(&egress->lock);
