@@ -15,9 +15,16 @@ static int write_piece(struct outlet *outlet, const char *bytes, size_t size)
 	outlet->stalled = poll(&room, 1, outlet->stalled ? 0 : PATIENCE_MS) == 0;
 	if (outlet->stalled)
 		return -EAGAIN;
-	int error = host_write_all(outlet->fd, bytes, size);
-	outlet->in_mid_line = !error && bytes[size - 1] != '\n';
-	return error;
+	for (size_t done = 0; done < size;) {
+		long count = host_result(write(outlet->fd, bytes + done, size - done));
+		if (count < 0 && count != -EINTR)
+			return (int)count;
+		if (count > 0) {
+			done += (size_t)count;
+			outlet->in_mid_line = bytes[done - 1] != '\n';
+		}
+	}
+	return 0;
 }
 
 int outlet_write(struct outlet *outlet, const void *line, size_t size)

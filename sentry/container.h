@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/list.h"
+#include "platform/sched.h"
 
 enum { UTS_NAME_SIZE = 65 };
 
@@ -63,7 +64,8 @@ struct container {
 	unsigned inotify_instances, inotify_watches;
 	uint64_t aio_events; /* that io_setup has promised */
 
-	int trace_fd; /* where --strace writes, or -1 */
-	int audit_fd; /* where each exec is reported for the audit log, or -1 */
+	int trace_fd;            /* where --strace writes, or -1 */
+	int audit_fd;            /* where each exec is reported for the audit log, or -1 */
+	struct mutex audit_lock; /* so that each report gets its own reply */
 	bool patch_calls;
 };

@@ -401,6 +401,18 @@ time.sleep(1)
     assert written + sum(line["denial"] for line in lines if line["event"] == "dropped") == 5000
 
 
+def test_a_full_disk_tears_one_line_and_the_rest_are_counted(glacis: Runtime, scratch: Path) -> None:
+    (scratch / "small").mkdir()
+    guest = "for i in $(seq 60); do /bin/true; done; rm small/filler; /bin/true; sleep 1"
+    script = f"""cd {scratch} && mount -t tmpfs -o size=8k none small && echo >small/filler &&
+                 "$@" --audit-log=small/log do --volume small:{scratch}/small -- sh -c '{guest}' && cat small/log"""
+    result = run("unshare", "--mount", "sh", "-c", script, "sh", *glacis.command)
+    assert result.status == 0, result
+    whole = [json.loads(line) for line in result.stdout.splitlines() if line.endswith("}")]
+    dropped = [line["exec"] for line in whole if line["event"] == "dropped"]
+    assert dropped and sum(dropped) + len(whole) - len(dropped) == 65
+
+
 def test_execs_are_audited_without_a_network(glacis: Runtime, scratch: Path) -> None:
     assert run(*glacis.command, f"--audit-log={scratch}/audit", "do", "--", "env", "true") == Result(0, "", "")
     assert [line["args"] for line in read_audit_log(scratch / "audit")] == [["env", "true"], ["true"]]

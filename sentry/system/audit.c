@@ -20,6 +20,7 @@ void audit_exec(struct task *task, const char *path, const struct string_vector 
 	buf_put_u8(&report, 0);
 	buf_put(&report, arguments->bytes.data, MIN(arguments->bytes.size, report.capacity - report.size));
 
+	auto_unlock struct mutex *held = mutex_lock(&task->container->audit_lock);
 	/* The reply says that the line is written. These fail only when the sandbox is ending. */
 	sched_unlock();
 	if (write(fd, report.data, report.size) > 0)

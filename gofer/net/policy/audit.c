@@ -89,7 +89,7 @@ static void put_list(struct audit *audit, const char *key, struct buf strings)
 	buf_put_text(&audit->line, "]");
 }
 
-/* Returns false if the log's reader has stopped reading. */
+/* Returns false if the line was lost, unless no later one can tell of that. */
 static bool write_line(struct audit *audit)
 {
 	buf_put_text(&audit->line, "}\n");
@@ -97,7 +97,7 @@ static bool write_line(struct audit *audit)
 	if (error && !audit->failing)
 		log_warning("cannot write to the audit log: %s", strerrordesc_np(-error));
 	audit->failing = error;
-	return error != -EAGAIN;
+	return !error || error == -EPIPE;
 }
 
 void audit_end(struct audit *audit)
