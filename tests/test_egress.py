@@ -68,7 +68,12 @@ def resolve(query):
     asked.extend([name] * is_v4)
     record = b"\\300\\14" + struct.pack("!HHIH", 1, 1, 0, 4) + inet_aton(SECOND if moved else WORLD)
     records = [record, record[:-4] + inet_aton(SECOND)][:is_v4 * (1 + name.startswith(b"\\4both"))]
-    return query[:2] + struct.pack("!5H", 0x8180, 1, len(records), 0, 0) + query[12:end] + b"".join(records)
+    flags = 0x8180
+    if name.startswith((b"\\3cut", b"\\5empty")):
+        flags, records = 0x8380, [record, record[:5]] if is_v4 and b"cut" in name else []
+    elif name.startswith(b"\\3old") and query[11]:
+        flags, records = 0x8181, []
+    return query[:2] + struct.pack("!5H", flags, 1, len(records), 0, 0) + query[12:end] + b"".join(records)
 
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 context.load_cert_chain(CERTIFICATE)
@@ -179,6 +184,12 @@ def test_only_allowed_names_reach_the_resolver(site: Site) -> None:
                          "gethostbyname, 'x.wild.test.'", "gethostbyname, 'wild.test.'",
                          "gethostbyname, 'secret.a.test.'", "talk, WORLD, 53", "talk, WORLD, 99, b''"
                          ) == f"{WORLD_V4} {WORLD_V4} unknown unknown EACCES {asked}"
+
+
+def test_a_reply_may_be_truncated_and_a_resolver_may_lack_edns(site: Site) -> None:
+    assert site.outcomes("--allow=*.test", "gethostbyname, 'cut.test.'", "gethostbyname, 'old.test.'",
+                         "lambda: outcome(getaddrinfo, 'empty.test.', 80).errno == EAI_AGAIN"
+                         ) == f"{WORLD_V4} {WORLD_V4} True"
 
 
 def test_a_name_rule_needs_the_name_presented(site: Site) -> None:

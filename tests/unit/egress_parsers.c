@@ -58,7 +58,7 @@ UNIT_LOOP_TEST(dns_messages_read_back_and_damage_is_contained, 4)
 			answer.addresses[i] = ip_address_from_v4(&(uint64_t){prng_next(&prng)});
 		auto_buf struct buf query = buf_growing(DNS_MESSAGE_SIZE);
 		auto_buf struct buf reply = buf_growing(DNS_MESSAGE_SIZE);
-		dns_write_query(&query, &question);
+		dns_write_query(&query, &question, true);
 		dns_write_reply(&reply, &question, &answer);
 
 		struct dns_question asked;

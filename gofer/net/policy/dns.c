@@ -8,6 +8,7 @@ enum { TYPE_ALIAS = 5, TYPE_OPTIONS = 41, CLASS_INTERNET = 1 };
 enum {
 	FLAG_REPLY = 0x8000,
 	OPCODE_MASK = 0x7800,
+	FLAG_TRUNCATED = 0x200,
 	FLAG_RECURSE = 0x100,
 	FLAG_CAN_RECURSE = 0x80,
 	CODE_MASK = 0xf
@@ -149,13 +150,20 @@ bool dns_read_reply(struct buf message, const struct dns_question *question, str
 	*out = (struct dns_answer){.code = header.flags & CODE_MASK, .seconds_to_live = INT32_MAX};
 	for (unsigned i = 0; i < header.answers && out->code == DNS_NO_ERROR && !message.error; i++)
 		read_record(&message, question->type, echoed.name, out);
-	return !message.error;
+	if (!(header.flags & FLAG_TRUNCATED))
+		return !message.error;
+	/* The records that are whole will do. Without any, the name may have addresses all the same. */
+	if (out->code == DNS_NO_ERROR && !out->count)
+		out->code = DNS_SERVER_FAILURE;
+	return true;
 }
 
-void dns_write_query(struct buf *out, const struct dns_question *question)
+void dns_write_query(struct buf *out, const struct dns_question *question, bool offers_room)
 {
-	write_header(out, (struct header){question->id, FLAG_RECURSE, 1, 0}, 1);
+	write_header(out, (struct header){question->id, FLAG_RECURSE, 1, 0}, offers_room);
 	write_question(out, question->name, question->type);
+	if (!offers_room)
+		return;
 	/* An EDNS record with no options, so that the reply need not be cut short. */
 	buf_put_u8(out, 0);
 	wire_put_u16(out, TYPE_OPTIONS);

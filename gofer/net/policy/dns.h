@@ -9,7 +9,7 @@
 
 enum { DNS_TYPE_A = 1, DNS_TYPE_AAAA = 28, DNS_ADDRESSES_MAX = 32, DNS_MESSAGE_SIZE = 512 };
 
-enum dns_code { DNS_NO_ERROR = 0, DNS_SERVER_FAILURE = 2, DNS_NO_SUCH_NAME = 3 };
+enum dns_code { DNS_NO_ERROR = 0, DNS_FORMAT_ERROR = 1, DNS_SERVER_FAILURE = 2, DNS_NO_SUCH_NAME = 3 };
 
 struct dns_question {
 	uint16_t id;
@@ -33,5 +33,5 @@ must_check bool dns_read_reply(struct buf message, const struct dns_question *qu
                                struct dns_answer *out);
 
 /* Both fit DNS_MESSAGE_SIZE. The second leaves out the addresses that do not. */
-void dns_write_query(struct buf *out, const struct dns_question *question);
+void dns_write_query(struct buf *out, const struct dns_question *question, bool offers_room);
 void dns_write_reply(struct buf *out, const struct dns_question *question, const struct dns_answer *answer);

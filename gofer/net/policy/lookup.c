@@ -19,6 +19,7 @@ struct lookup {
 	const struct relay *relay;
 	struct dns_question asked;
 	uint16_t own_id;
+	bool is_plain; /* the resolver has refused EDNS */
 };
 
 static void reply(const struct lookup *lookup, const struct dns_answer *answer)
@@ -43,6 +44,21 @@ static struct dns_question own_question(const struct lookup *lookup)
 	return question;
 }
 
+static int send_query(struct gate *gate, const struct lookup *lookup)
+{
+	uint8_t storage[DNS_MESSAGE_SIZE];
+	struct buf query = buf_over(storage, sizeof(storage));
+	struct dns_question question = own_question(lookup);
+	dns_write_query(&query, &question, !lookup->is_plain);
+	if (!gate_allowance(gate, gate->policy->resolver, query.size, query.size))
+		return -EACCES;
+	long sent = relay_send(lookup->watch.fd, query.data, query.size);
+	if (sent < 0)
+		return (int)sent;
+	gate->bytes_sent += query.size;
+	return 0;
+}
+
 static void resolver_replied(struct egress *egress, struct egress_watch *watch, uint32_t events)
 {
 	struct lookup *lookup = container_of(watch, struct lookup, watch);
@@ -55,29 +71,14 @@ static void resolver_replied(struct egress *egress, struct egress_watch *watch, 
 		egress_watch_repeat(egress, watch);
 		return;
 	}
+	if (answer.code == DNS_FORMAT_ERROR && !lookup->is_plain) {
+		lookup->is_plain = true;
+		if (!send_query(&egress->gate, lookup))
+			return;
+	}
 	gate_learn(&egress->gate, question.name, &answer, host_clock(CLOCK_BOOTTIME));
 	reply(lookup, &answer);
 	lookup_free(egress, lookup);
-}
-
-/* Returns a socket on which the query has been sent. */
-static int ask_resolver(struct gate *gate, const struct dns_question *question)
-{
-	uint8_t storage[DNS_MESSAGE_SIZE];
-	struct buf query = buf_over(storage, sizeof(storage));
-	dns_write_query(&query, question);
-	struct endpoint resolver = gate->policy->resolver;
-	if (!resolver.port || !gate_allowance(gate, resolver, query.size, query.size))
-		return -EACCES;
-
-	auto_close int fd = relay_dial(SOCK_DGRAM, resolver);
-	if (fd < 0)
-		return fd;
-	long sent = relay_send(fd, query.data, query.size);
-	if (sent < 0)
-		return (int)sent;
-	gate->bytes_sent += query.size;
-	return take_fd(&fd);
 }
 
 static bool forward(struct egress *egress, const struct lookup *settings)
@@ -88,10 +89,10 @@ static bool forward(struct egress *egress, const struct lookup *settings)
 	if (!lookup)
 		return false;
 	host_random(&lookup->own_id, sizeof(lookup->own_id));
-	struct dns_question question = own_question(lookup);
-	auto_close int fd = ask_resolver(&egress->gate, &question);
+	struct endpoint resolver = egress->gate.policy->resolver;
+	auto_close int fd = resolver.port ? relay_dial(SOCK_DGRAM, resolver) : -1;
 	lookup->watch = (struct egress_watch){fd, EPOLLIN, resolver_replied};
-	if (fd < 0 || egress_watch_start(egress, &lookup->watch))
+	if (fd < 0 || send_query(&egress->gate, lookup) || egress_watch_start(egress, &lookup->watch))
 		return false;
 	take_fd(&fd);
 	list_append(&egress->lookups, &take(lookup)->link);

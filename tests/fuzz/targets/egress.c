@@ -71,7 +71,7 @@ FUZZ_TARGET(fuzz_dns, .name = "dns")
 		uint8_t storage[DNS_MESSAGE_SIZE];
 		struct buf rewritten = buf_over(storage, sizeof(storage));
 		struct dns_question again;
-		dns_write_query(&rewritten, &question);
+		dns_write_query(&rewritten, &question, question.id & 1);
 		INVARIANT(is_normal(question.name) && dns_read_query(rewritten, &again));
 		INVARIANT(!strcmp(again.name, question.name) && again.type == question.type);
 	}
