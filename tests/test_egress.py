@@ -298,6 +298,14 @@ print(len(getaddrinfo("both.test.", 80, type=SOCK_STREAM)), fetch("both.test.", 
 """) == Result(0, "2 hi\n", "")
 
 
+def test_search_domains_and_service_records_give_the_operator_no_line(site: Site) -> None:
+    assert site.run("--allow=a.test", """
+asker = socket(AF_INET, SOCK_DGRAM)
+asker.sendto(query(b"b", 33), (WORLD, 53))
+print(asker.recv(99)[3] & 15, outcome(gethostbyname, "a.test.svc.cluster.local."))
+""") == Result(0, "3 unknown\n", "")
+
+
 def test_a_query_carries_out_nothing_but_an_allowed_name(site: Site) -> None:
     """The one query that the cap has room for is the 35 bytes of an A record's."""
     result = site.run(f"--allow=a.test --dns={WORLD_V4} --max-egress=35", """

@@ -25,6 +25,11 @@ struct dns_answer {
 	struct ip_address addresses[DNS_ADDRESSES_MAX];
 };
 
+static inline bool dns_asks_for_addresses(const struct dns_question *question)
+{
+	return question->type == DNS_TYPE_A || question->type == DNS_TYPE_AAAA;
+}
+
 /* False unless it is a standard query of one Internet host name. */
 must_check bool dns_read_query(struct buf message, struct dns_question *out);
 

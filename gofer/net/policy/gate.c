@@ -34,15 +34,20 @@ static void warn(struct gate *gate, const struct incident *denial)
 	log_warning("%s", buf_text(&line));
 }
 
+static void record(struct gate *gate, struct denial denial)
+{
+	if (!audit_begin(&gate->audit, AUDIT_DENIAL))
+		return;
+	audit_put_text(&gate->audit, "to", denial.destination);
+	audit_put_text(&gate->audit, "name", denial.name);
+	audit_put_text(&gate->audit, "reason", denial.reason);
+	audit_put_text(&gate->audit, "remedy", denial.remedy);
+	audit_end(&gate->audit);
+}
+
 static void report(struct gate *gate, struct denial denial)
 {
-	if (audit_begin(&gate->audit, AUDIT_DENIAL)) {
-		audit_put_text(&gate->audit, "to", denial.destination);
-		audit_put_text(&gate->audit, "name", denial.name);
-		audit_put_text(&gate->audit, "reason", denial.reason);
-		audit_put_text(&gate->audit, "remedy", denial.remedy);
-		audit_end(&gate->audit);
-	}
+	record(gate, denial);
 	if (!rate_limit_allows(&gate->warnings, host_clock(CLOCK_MONOTONIC)))
 		return;
 	char storage[LOG_MESSAGE_MAX];
@@ -182,6 +187,19 @@ bool gate_judge_name(struct gate *gate, struct endpoint to, const char *name)
 	return false;
 }
 
+/* A resolver tries an allowed name with each search domain, and a client may ask for SRV before A. */
+static bool is_routine(const struct gate *gate, const struct dns_question *question)
+{
+	char start[HOST_NAME_SIZE];
+	memcpy(start, question->name, sizeof(start));
+	for (char *dot; (dot = strrchr(start, '.'));) {
+		*dot = '\0';
+		if (policy_allows_name(gate->policy, start, 0))
+			return true;
+	}
+	return !dns_asks_for_addresses(question);
+}
+
 bool gate_judge_query(struct gate *gate, const struct dns_question *question)
 {
 	bool allowed = policy_allows_name(gate->policy, question->name, 0);
@@ -195,8 +213,9 @@ bool gate_judge_query(struct gate *gate, const struct dns_question *question)
 		return true;
 	char remedy[RULE_TEXT_SIZE];
 	snprintf(remedy, sizeof(remedy), "--allow=%s", question->name);
-	report(gate, (struct denial){
-			     .name = question->name, .reason = "no rule covers the name", .remedy = remedy});
+	struct denial denial = {
+		.name = question->name, .reason = "no rule covers the name", .remedy = remedy};
+	(is_routine(gate, question) ? record : report)(gate, denial);
 	return false;
 }
 

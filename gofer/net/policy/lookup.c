@@ -104,10 +104,9 @@ void lookup_start(struct egress *egress, const struct relay *relay, struct buf q
 	struct lookup lookup = {.relay = relay};
 	if (!dns_read_query(query, &lookup.asked))
 		return;
-	bool wants_addresses = lookup.asked.type == DNS_TYPE_A || lookup.asked.type == DNS_TYPE_AAAA;
 	if (!gate_judge_query(&egress->gate, &lookup.asked))
 		reply(&lookup, &(struct dns_answer){.code = DNS_NO_SUCH_NAME});
-	else if (!wants_addresses)
+	else if (!dns_asks_for_addresses(&lookup.asked))
 		reply(&lookup, &(struct dns_answer){.code = DNS_NO_ERROR});
 	else if (!forward(egress, &lookup))
 		reply(&lookup, &(struct dns_answer){.code = DNS_SERVER_FAILURE});
