@@ -213,6 +213,15 @@ def test_each_request_on_a_connection_is_checked(site: Site) -> None:
     assert site.run("--allow=a.test", program).stdout == "hi hi cut\n"
 
 
+def test_an_empty_line_may_come_between_requests(site: Site) -> None:
+    assert site.run("--allow=a.test", """
+connection = create_connection(("a.test", 7))
+for text in b"GET / HTTP/1.1\\r\\nHost: a.test\\r\\n\\r\\n", b"\\r\\n", b"GET / HTTP/1.1\\r\\nHost: b.test\\r\\n\\r\\n":
+    connection.sendall(text)
+    print(outcome(connection.recv, 99) == text)
+""").stdout.split() == ["True", "True", "False"]
+
+
 def test_a_name_that_changes_its_address_allows_the_new_one_once_resolved(site: Site) -> None:
     assert site.outcomes("--allow=moving.test", "gethostbyname, 'moving.test.'", "fetch, SECOND, 'moving.test'",
                          "gethostbyname, 'moving.test.'", "fetch, SECOND, 'moving.test'"

@@ -243,6 +243,7 @@ UNIT_TEST(ambiguous_requests_are_refused)
 		"CONNECT / HTTP/1.1\r\n" HOST "\r\n",
 		"PRI * HTTP/2.0\r\n",
 		"SSH-2.0-client\r\n",
+		"<?xml version='1.0'?>",
 		"\1\2\3",
 	};
 	struct inspection seen;

@@ -177,7 +177,8 @@ bool gate_judge_datagram(struct gate *gate, struct endpoint to)
 bool gate_judge_name(struct gate *gate, struct endpoint to, const char *name)
 {
 	if (!name)
-		deny(gate, to, NULL, false, "it presented no name, as TLS SNI or HTTP Host");
+		deny(gate, to, NULL, false,
+		     "it presented no name, as TLS SNI or the Host of a well-formed request");
 	else if (!policy_allows_name(gate->policy, name, to.port))
 		deny(gate, to, name, true, "no rule covers the name that it presented");
 	else if (!find_resolution(gate, to.address, name, to.port))

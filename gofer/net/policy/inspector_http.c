@@ -111,8 +111,14 @@ static int inspect_head(struct inspector *inspector, struct buf *in, struct insp
 	struct request_head head = {0};
 	struct text line;
 	int error = read_line(in, &line);
+	/* A client of another protocol may send no line's end before it waits for an answer. */
 	if (error)
-		return error;
+		return line.length && !is_token(cut(&line, ' ')) ? -EPROTO : error;
+	/* Some clients end a body with a spare one. */
+	if (!line.length && inspector->expects == EXPECT_REQUEST) {
+		out->cleared = in->position;
+		return 0;
+	}
 	if (!read_request_line(line, &head))
 		return -EPROTO;
 	while (!(error = read_line(in, &line)) && line.length)
