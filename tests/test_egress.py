@@ -300,6 +300,25 @@ print(outcome(socket(AF_INET, SOCK_DGRAM).connect, ("203.0.113.1", 7)))
     assert result.stdout == names * 2 + "ENETUNREACH\n"
 
 
+def test_a_peer_sees_the_address_that_was_bound(site: Site) -> None:
+    other = "198.51.100.3"
+    site.inside.configure(f"address add {other}/24 dev eth0")
+    teller = COMMON + """
+listener, receiver = create_server(("", 7000)), socket(AF_INET, SOCK_DGRAM)
+receiver.bind(("", 7000))
+print("ready")
+connection, peer = listener.accept()
+connection.sendall(f"{peer[0]} {receiver.recvfrom(9)[1][0]}".encode())
+"""
+    with site.world.serving(teller):
+        assert site.run("--max-egress=1M", f"""
+connection, sender = create_connection((WORLD, 7000), source_address=("{other}", 0)), socket(AF_INET, SOCK_DGRAM)
+sender.bind(("{other}", 0))
+sender.sendto(b"", (WORLD, 7000)), sender.sendto(b"x", (WORLD, 7000)), sender.close()
+print(connection.recv(99).decode())
+""").stdout == f"{other} {other}\n"
+
+
 def test_what_is_allowed_gives_the_operator_no_line(site: Site) -> None:
     """getaddrinfo sorts the addresses of a name by connecting a UDP socket to each."""
     assert site.run("--allow=*.test:80", """

@@ -229,7 +229,8 @@ static int serve_by_policy(const struct net_config *config, struct call *call)
 		return -EPERM;
 	union inet_address remote = host_address_of(AF_INET6, &call->request.remote);
 	call->made_fd = true;
-	int error = config->connect(config->egress, call->request.type, &remote.v6, &call->fd);
+	int error = config->connect(config->egress, call->request.type, &remote.v6,
+	                            &call->request.local.address, &call->fd);
 	if (!error && call->request.type == SOCK_STREAM)
 		report_source(call);
 	return error;

@@ -18,7 +18,8 @@ struct net_config {
 	 * Both NULL, or the policy. It gives the errno of a denial, or a Unix socket whose traffic it relays,
 	 * and never blocks. Under a policy the Sentry gets only Unix sockets.
 	 */
-	int (*connect)(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd);
+	int (*connect)(struct egress *egress, int type, const struct sockaddr_in6 *to,
+	               const struct in6_addr *from, int *fd);
 	struct egress *egress;
 	bool outbound_only; /* under that policy, it binds no port */
 };

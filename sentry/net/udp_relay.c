@@ -90,7 +90,8 @@ static int open_relay(struct udp_relays *relays, struct ip_endpoint to)
 int udp_relays_send(struct udp_relays *relays, struct ip_endpoint to, const void *bytes, size_t size)
 {
 	int error = reuse_relay(relays, to) ? 0 : open_relay(relays, to);
-	if (error)
+	/* The Gofer would take an empty packet for the end, if the relay were closed by then. */
+	if (error || !size)
 		return error;
 	long sent = outside_send(list_first(&relays->list, struct udp_relay, link)->fd, bytes, size, NULL);
 	relays->is_full |= sent == -EAGAIN;

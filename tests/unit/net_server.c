@@ -93,7 +93,8 @@ UNIT_TEST(asks_netlink_only_for_lists)
 	ck_assert_int_eq(ask_raw(&request, sizeof(request), -1), 0);
 }
 
-static int deny(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd)
+static int deny(struct egress *egress, int type, const struct sockaddr_in6 *to, const struct in6_addr *from,
+                int *fd)
 {
 	return -EACCES;
 }

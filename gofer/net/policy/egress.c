@@ -33,12 +33,17 @@ void egress_watch_close(struct egress *egress, struct egress_watch *watch)
 	host_close(&watch->fd);
 }
 
-int relay_dial(int type, struct endpoint to)
+int relay_dial(int type, struct endpoint to, const struct ip_address *from)
 {
 	union inet_address address = endpoint_to_socket(to);
 	auto_close int fd = socket(address.any.sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0)
 		return host_errno();
+	if (from) {
+		union inet_address local = endpoint_to_socket((struct endpoint){.address = *from});
+		if (bind(fd, &local.any, inet_address_size(&local)) < 0)
+			return host_errno();
+	}
 	long error = host_result(connect(fd, &address.any, inet_address_size(&address)));
 	return error && error != -EINPROGRESS ? (int)error : take_fd(&fd);
 }
@@ -192,21 +197,25 @@ void egress_unlock(struct egress *egress)
 	pthread_mutex_unlock(&egress->lock);
 }
 
-static int open_relay(struct egress *egress, int type, struct endpoint to)
+static int open_relay(struct egress *egress, int type, struct endpoint to, const struct ip_address *from)
 {
 	if (egress_is_full(egress))
 		return -ENOBUFS;
 	if (type == SOCK_STREAM)
-		return relay_stream_open(egress, to);
-	return type == SOCK_DGRAM ? relay_datagrams_open(egress, to) : -EPROTONOSUPPORT;
+		return relay_stream_open(egress, to, from);
+	return type == SOCK_DGRAM ? relay_datagrams_open(egress, to, from) : -EPROTONOSUPPORT;
 }
 
-int egress_connect(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd)
+int egress_connect(struct egress *egress, int type, const struct sockaddr_in6 *to,
+                   const struct in6_addr *from, int *fd)
 {
 	struct endpoint endpoint = {.port = ntohs(to->sin6_port)};
 	memcpy(endpoint.address.bytes, &to->sin6_addr, sizeof(endpoint.address.bytes));
+	struct ip_address source;
+	memcpy(source.bytes, from, sizeof(source.bytes));
+	bool is_any = IN6_IS_ADDR_UNSPECIFIED(from) || (ip_address_is_v4(source) && !from->s6_addr32[3]);
 	pthread_mutex_lock(&egress->lock);
-	int result = open_relay(egress, type, endpoint);
+	int result = open_relay(egress, type, endpoint, is_any ? NULL : &source);
 	egress_unlock(egress);
 	if (result >= 0)
 		*fd = result;

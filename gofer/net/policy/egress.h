@@ -27,7 +27,8 @@ must_check int egress_start(const struct egress_config *config, struct egress **
  * For SOCK_STREAM, the first four bytes to read are an i32: 0 once it has connected, or a negative errno.
  * For SOCK_DGRAM the end is SOCK_SEQPACKET, and each packet is one datagram.
  */
-must_check int egress_connect(struct egress *egress, int type, const struct sockaddr_in6 *to, int *fd);
+must_check int egress_connect(struct egress *egress, int type, const struct sockaddr_in6 *to,
+                              const struct in6_addr *from, int *fd);
 
 /*
  * Makes the connection whose Sentry's end is `fd` end in a reset, when that end is closed. Fails with -EPERM

@@ -90,7 +90,7 @@ static bool forward(struct egress *egress, const struct lookup *settings)
 		return false;
 	host_random(&lookup->own_id, sizeof(lookup->own_id));
 	struct endpoint resolver = egress->gate.policy->resolver;
-	auto_close int fd = resolver.port ? relay_dial(SOCK_DGRAM, resolver) : -1;
+	auto_close int fd = resolver.port ? relay_dial(SOCK_DGRAM, resolver, NULL) : -1;
 	lookup->watch = (struct egress_watch){fd, EPOLLIN, resolver_replied};
 	if (fd < 0 || send_query(&egress->gate, lookup) || egress_watch_start(egress, &lookup->watch))
 		return false;

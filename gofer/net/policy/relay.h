@@ -51,8 +51,11 @@ void egress_watch_close(struct egress *egress, struct egress_watch *watch);
 /* Has `ready` called again, after the others, if the descriptor is still ready. */
 void egress_watch_repeat(struct egress *egress, struct egress_watch *watch);
 
-/* Returns a non-blocking socket that is connected there, or on its way to be. */
-must_check int relay_dial(int type, struct endpoint to);
+/*
+ * Returns a non-blocking socket that is connected there, or on its way to be. The route chooses its address
+ * if `from` is NULL.
+ */
+must_check int relay_dial(int type, struct endpoint to, const struct ip_address *from);
 
 /*
  * Makes a socket pair of `type`, watches one end and relay->outer.fd, and returns the other. Set both
@@ -69,8 +72,8 @@ long relay_receive(struct egress *egress, int fd, size_t size, int flags);
 long relay_send(int fd, const void *bytes, size_t size);
 
 /* The two kinds of egress_connect, under the lock. Each returns the Sentry's end. */
-must_check int relay_stream_open(struct egress *egress, struct endpoint to);
-must_check int relay_datagrams_open(struct egress *egress, struct endpoint to);
+must_check int relay_stream_open(struct egress *egress, struct endpoint to, const struct ip_address *from);
+must_check int relay_datagrams_open(struct egress *egress, struct endpoint to, const struct ip_address *from);
 
 /* Relays a connection that a listener has accepted, and returns the Sentry's end. Takes `outer`. */
 must_check int relay_stream_adopt(struct egress *egress, int outer, struct endpoint peer);

@@ -60,7 +60,7 @@ static void outer_ready(struct egress *egress, struct egress_watch *watch, uint3
 	egress_watch_repeat(egress, watch);
 }
 
-int relay_datagrams_open(struct egress *egress, struct endpoint to)
+int relay_datagrams_open(struct egress *egress, struct endpoint to, const struct ip_address *from)
 {
 	if (!gate_judge_datagram(&egress->gate, to))
 		return -EACCES;
@@ -71,7 +71,7 @@ int relay_datagrams_open(struct egress *egress, struct endpoint to)
 		.inner.ready = inner_ready, .outer = {.fd = -1, .ready = outer_ready}, .peer = to};
 	if (!gate_intercepts(&egress->gate, to)) {
 		gate_note_connection(&egress->gate, "udp", to, NULL);
-		relay->outer.fd = relay_dial(SOCK_DGRAM, to);
+		relay->outer.fd = relay_dial(SOCK_DGRAM, to, from);
 		if (relay->outer.fd < 0)
 			return relay->outer.fd;
 	}

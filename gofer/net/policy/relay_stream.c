@@ -204,13 +204,13 @@ static int start(struct egress *egress, int outer, struct endpoint peer, enum pa
 	return sentry_end;
 }
 
-int relay_stream_open(struct egress *egress, struct endpoint to)
+int relay_stream_open(struct egress *egress, struct endpoint to, const struct ip_address *from)
 {
 	enum passage passage = gate_judge_connection(&egress->gate, to);
 	if (passage == PASSAGE_DENIED)
 		return -EACCES;
 	gate_note_connection(&egress->gate, "tcp", to, NULL);
-	int outer = relay_dial(SOCK_STREAM, to);
+	int outer = relay_dial(SOCK_STREAM, to, from);
 	return outer < 0 ? outer : start(egress, outer, to, passage, true);
 }
 
