@@ -10,11 +10,11 @@
 #define STACK_GUARD_BYTES (256 * PAGE_BYTES)
 #define STACK_GROWTH_BYTES (UINT64_C(1) << 20)
 
-/* Trampolines give way to a fixed mapping. */
+/* Trampolines give way to a fixed mapping, unless another thread may be running in one. */
 static bool has_room_for_heap(const struct mm *mm, struct range range)
 {
 	regions_for_each(region, mm, range)
-		if (!(region->flags & REGION_TRAMPOLINES))
+		if (!(region->flags & REGION_TRAMPOLINES) || mm->ref.count > 1)
 			return false;
 	return true;
 }

@@ -85,6 +85,25 @@ static void *heat_all(void *unused)
 	return NULL;
 }
 
+static void *heat_for_ever(void *unused)
+{
+	for (;;)
+		heat(site_then_compare);
+	return NULL;
+}
+
+/* libc takes other memory if it may not. */
+TEST(a_growing_heap_harms_no_thread_at_a_hot_site)
+{
+	heat(site_then_compare);
+	pthread_t threads[3];
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		CHECK_EQ(pthread_create(&threads[i], NULL, heat_for_ever, NULL), 0);
+	for (int i = 0; i < 40 && (long)sbrk(64 << 20) != -1; i++)
+		sleep_ms(1);
+	heat(site_then_compare);
+}
+
 static atomic_int sleeper;
 
 static void *read_one_byte(void *fd)
