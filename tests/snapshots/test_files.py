@@ -126,6 +126,16 @@ Path("changed").write_text("anew"), os.truncate("kept", 0)
     assert_same_in_clones(overlaid, TOOLS + changes, "[each[:] for each in maps]")
 
 
+def test_an_overlays_file_that_the_host_removed_is_reached_through_proc(stage: Stage) -> None:
+    work = give_own_root(stage.bundle, populate)
+    stage = Stage(stage.runtime.with_options("--overlay"), stage.bundle)
+    with stage.python("held = open('held')") as guest:
+        (work / "held").unlink()
+        assert guest.checkpoint(stage.image) == DONE
+    with stage.restored() as clone:
+        assert clone.ask("os.stat(f'/proc/self/fd/{held.fileno()}').st_size") == "4"
+
+
 def test_a_new_mount_may_cover_what_an_overlay_has_changed(stage: Stage) -> None:
     give_own_root(stage.bundle, populate)
     (stage.bundle.volume / "cover").write_text("cover")

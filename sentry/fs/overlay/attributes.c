@@ -29,7 +29,8 @@ int overlay_refresh(struct inode *inode)
 void overlay_vouch(struct inode *inode)
 {
 	struct overlay_node *node = overlay_node_of(inode);
-	if (!overlay_node_is_loose(node))
+	/* A restore brings back a lower file that the host had removed as one of tmpfs. */
+	if (!overlay_node_is_loose(node) || !node->lower->inode->ops->vouch)
 		return;
 	auto_inode struct inode *lower = inode_get(node->lower->inode);
 	lower->ops->vouch(lower);
