@@ -13,6 +13,7 @@ import pytest
 
 from conversation import conversation
 from overlays import WORK, give_own_root
+from overlays import WORK, give_own_root
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
@@ -77,6 +78,16 @@ def test_a_folder_that_no_lookup_leads_to_is_judged_as_it_is_now(
             for mode, outcome in (0o777, "True"), (0o700, "EACCES"), (0o777, "True"):
                 bundle.volume.chmod(mode)
                 assert ask(f"bool([{call % folder}])") == outcome, call
+
+
+def test_an_overlays_working_folder_follows_the_hosts_mode(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    bundle = make_bundle()
+    bundle.process["user"] = {"uid": 1234, "gid": 1234}
+    work = give_own_root(bundle, lambda folder: (folder / "file").write_text("text"))
+    with conversation(glacis.with_options("--overlay"), bundle) as ask:
+        assert ask(f"os.chdir('{WORK}') or read('file')") == "text"
+        work.chmod(0o700)
+        assert eventually(lambda: ask("read('file')") == "EACCES")
 
 
 def test_a_volume_of_one_file_is_judged_as_it_is_now(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> None:

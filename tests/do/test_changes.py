@@ -260,6 +260,19 @@ def test_a_session_still_reads_what_it_has_kept_in_place(project: Caller) -> Non
     assert seen == Result(0, "other/leaffiletree/leafbefore\n", "")
 
 
+def test_a_moved_link_keeps_its_target_when_the_host_reuses_its_number(project: Caller) -> None:
+    (project.folder / "tree/link").symlink_to("before")
+    with project.session() as name:
+        assert project.glacis("exec", name, "sh", "-ec", "mv tree/link moved; echo >tree/link").status == 0
+        assert project.glacis("cp", f"{name}:tree", ".").status == 0
+        for number in range(20):
+            (project.folder / f"tree/other{number}").symlink_to("unrelated")
+        look = ("sh", "-c", "readlink tree/other* | uniq; readlink moved")
+        assert project.glacis("exec", name, *look).stdout == "unrelated\nbefore\n"
+        assert project.glacis("checkpoint", "--image-path=../image", name).status == 0
+    assert project.glacis("do", "--from=../image", "--", *look).stdout == "unrelated\nbefore\n"
+
+
 def test_only_a_copy_that_would_replace_a_moved_file_needs_room_for_it(caller: Caller) -> None:
     large = caller.make("large", "x" * (2 << 20))
     caller.make("large-too", "old")

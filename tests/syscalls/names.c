@@ -222,3 +222,14 @@ FILE_TEST(racing_changes_leave_names_that_agree_with_listings)
 	OK(mkdir("c", 0755));
 	FAILS(access("a/a", F_OK), ENOENT);
 }
+
+FILE_TEST(a_removed_parent_opens)
+{
+	OK(mkdir("a", 0755));
+	OK(mkdir("a/b", 0755));
+	int top = OK(open(".", O_PATH));
+	OK(chdir("a/b"));
+	OK(unlinkat(top, "a/b", AT_REMOVEDIR));
+	OK(unlinkat(top, "a", AT_REMOVEDIR));
+	FAILS(openat(OK(open("..", O_RDONLY)), "b", O_RDONLY), ENOENT);
+}

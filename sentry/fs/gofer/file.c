@@ -235,7 +235,7 @@ int gofer_open(const struct open_request *request, struct file **out)
 	/* A handle follows an outsider's rename. In the root, it is not worth a request of its own. */
 	if (is_directory && node_fs(node)->shared)
 		result = node_hold(node, &handle);
-	if (result < 0)
+	if (result < 0 && !(is_directory && result == -ENOENT)) /* one that was removed lists as empty */
 		return result;
 	struct gofer_file *opened = alloc_new(struct gofer_file);
 	if (!opened)

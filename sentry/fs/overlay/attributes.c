@@ -65,7 +65,7 @@ int overlay_change(struct inode *inode, const struct attribute_change *change)
 int overlay_read_link(struct inode *inode, struct task *task, struct buf *target)
 {
 	const struct overlay_node *node = overlay_node_of(inode);
-	if (!node->lower)
+	if (node->data == DATA_UPPER)
 		return tmp_inode_ops.read_link(inode, task, target);
 	struct inode *lower = node->lower->inode;
 	return overlay_lower_result(node, lower->ops->read_link(lower, task, target));

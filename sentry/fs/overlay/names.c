@@ -10,6 +10,13 @@ static bool shows_lower_name(const struct overlay_node *directory, const char *n
 	return directory->lower && !overlay_find_whiteout(directory, name);
 }
 
+/* A lookup below it has refreshed its lower directory, and no name may lead to it that would. */
+static void follow_lower_directory(struct overlay_node *directory)
+{
+	if (overlay_node_is_loose(directory))
+		overlay_node_follow(directory, directory->parent, directory->lower);
+}
+
 /* The rest of the path goes along, so that one request to the Gofer can find all of it. Can wait. */
 static int find_lower(const struct overlay_node *directory, struct lookup lookup, struct dentry **out)
 {
@@ -31,6 +38,7 @@ int overlay_lookup(struct inode *inode, const struct lookup *lookup, struct inod
 		return 0;
 	auto_dentry struct dentry *lower = NULL;
 	int result = find_lower(directory, *lookup, &lower);
+	follow_lower_directory(directory);
 	/* A write through a descriptor may have anchored the file meanwhile. */
 	if (tmp_lookup(inode, lookup, out) == 0)
 		return 0;
@@ -60,6 +68,7 @@ bool overlay_is_fresh(struct dentry *dentry, const struct lookup *lookup)
 	struct overlay_node *node = dentry->inode ? overlay_node_of(dentry->inode) : NULL;
 	if (!directory->lower)
 		return true;
+	follow_lower_directory(directory);
 	struct lookup below = *lookup;
 	below.parent = directory->lower;
 	if (node && is_where_last_seen(node, directory, dentry->name)) {

@@ -90,7 +90,8 @@ static bool load_anchored(struct loader *loader, struct tmp_node *upper, const s
 		attach_lower(loader, node, lower);
 	if (!node->lower)
 		return false;
-	node->data = shows_lower || inode_type(inode) != S_IFREG ? DATA_LOWER : DATA_UPPER;
+	bool has_bytes = inode_type(inode) == S_IFREG || inode_type(inode) == S_IFLNK;
+	node->data = shows_lower || !has_bytes ? DATA_LOWER : DATA_UPPER;
 	node->has_lower_xattrs = has_lower_xattrs;
 	follow_lower(loader, node);
 	if (linked && !list_is_linked(&node->linked) && !inode_is_directory(inode) &&
