@@ -8,6 +8,9 @@
 
 enum { NOTICES_PER_READ = 256, WATCHED_EVENTS = POLLIN | POLLPRI | POLLOUT | POLLRDHUP };
 
+/* What a socket that has polled as writable surely takes, and how much of that a small send uses. */
+enum { SURE_ROOM = 8192, SEND_COST_MIN = 1024 };
+
 static struct carrier *carrier_of(const struct socket *socket)
 {
 	return &inet_of(socket)->carrier;
@@ -289,6 +292,7 @@ long carrier_send(struct socket *socket, const void *bytes, size_t size, struct 
 	long count = outside_send(carrier->fd, bytes, size, to);
 	bool was_full = carrier->is_full;
 	carrier->is_full = count == -EAGAIN || (count >= 0 && (size_t)count < size);
+	carrier->sent_blindly += (size_t)MAX(count, SEND_COST_MIN);
 	/* The host takes bytes before it reports room, and that report would now wake nobody. */
 	if (was_full && !carrier->is_full)
 		socket_notify(socket, POLL_WRITABLE);
@@ -303,6 +307,11 @@ long carrier_receive(struct socket *socket, void *bytes, size_t size, struct soc
 /* Asking the host also makes sure that it will report when there is room. */
 bool carrier_is_writable(struct socket *socket)
 {
-	const struct carrier *carrier = carrier_of(socket);
-	return !carrier->is_full || poll(&(struct pollfd){carrier->fd, POLLOUT, 0}, 1, 0) > 0;
+	struct carrier *carrier = carrier_of(socket);
+	if (!carrier->is_full && carrier->sent_blindly < SURE_ROOM)
+		return true;
+	bool has_room = poll(&(struct pollfd){carrier->fd, POLLOUT, 0}, 1, 0) > 0;
+	carrier->is_full |= !has_room;
+	carrier->sent_blindly = 0;
+	return has_room;
 }

@@ -13,7 +13,8 @@ struct carrier {
 	struct host_watch watch;
 	struct waiter resume;    /* on the socket's `room`, while that is what stops the pulling */
 	uint32_t events;         /* all that the host has reported */
-	bool is_full;            /* the host took less than it was last offered */
+	size_t sent_blindly;     /* since the host was last asked for room */
+	bool is_full;            /* the host took less than it was last offered, or has no room */
 	bool has_failed;         /* its error has become the socket's, and only bytes are left to pull */
 	bool is_handle;          /* under a policy, for a TCP port whose socket the Gofer holds */
 	struct ip_endpoint peer; /* what it is connected to, if the port is not 0 */
