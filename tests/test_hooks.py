@@ -99,3 +99,10 @@ def test_poststart_finds_the_containers_files_through_the_pid(glacis: Runtime, m
         container.bundle.config["hooks"] = {"poststart": [shell_hook(READ_PID + f": >/proc/$pid/root{VOLUME}/mark")]}
         container.launch("run", *flags)
         assert (container.bundle.volume / "mark").exists()
+
+
+def test_a_run_with_a_hook_holds_none_of_the_hosts_mounts(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("sh", "-c", "echo ready; exec sleep 100")
+    bundle.config["hooks"] = {"prestart": [shell_hook("true")]}
+    with container_of(glacis, bundle) as container, container.start_attached():
+        assert not os.path.exists(f"/proc/{container.state()['pid']}/root{bundle.folder}")

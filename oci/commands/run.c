@@ -4,7 +4,8 @@ int command_launch(const struct invocation *invocation, const struct creation_re
 {
 	auto_creation struct creation creation = NO_CREATION;
 	int error = options_read(&creation.options, invocation) ?: lifecycle_create(&creation, request);
-	if (!error && creation.config.hooks[HOOK_POSTSTART].count)
+	if (!error &&
+	    (creation.config.hooks[HOOK_POSTSTART].count || lifecycle_has_creation_hooks(&creation.config)))
 		caller_show_pid(&creation.stand_in);
 	error = error ?: lifecycle_start(&creation.state, &creation.config);
 	if (error)

@@ -22,13 +22,12 @@ void lifecycle_remove_from_within(struct state *state, struct cgroup planned)
 		ignore_result(state_remove(state)); /* it has reported why, and `delete` can try again */
 }
 
-/* What a hook mounts in the namespace of the container's pid must not stay on the host. */
-static int prepare_for_hooks(const struct config *config)
+bool lifecycle_has_creation_hooks(const struct config *config)
 {
 	size_t count = 0;
 	for (enum hook_stage stage = HOOK_PRESTART; stage <= HOOK_CREATE_CONTAINER; stage++)
 		count += config->hooks[stage].count;
-	return count ? rootfs_keep_mounts_apart() : 0;
+	return count;
 }
 
 static _Noreturn void be_stand_in(struct creation *creation, struct stand_in *stand_in, int listener)
@@ -38,7 +37,8 @@ static _Noreturn void be_stand_in(struct creation *creation, struct stand_in *st
 	struct sandbox_request sandbox = {
 		.config = &creation->config, .options = creation->options, .listener = listener};
 	if (stand_in_create(stand_in, sandbox)) {
-		if (prepare_for_hooks(&creation->config))
+		/* What a hook mounts in the namespace of the container's pid must not stay on the host. */
+		if (lifecycle_has_creation_hooks(&creation->config) && rootfs_keep_mounts_apart())
 			_exit(EXIT_OWN_FAILURE);
 		caller_notify(stand_in);
 	}

@@ -38,6 +38,9 @@ void lifecycle_end(struct creation *creation);
 /* Needs the lock, and releases it. A hook that fails stops the container. */
 must_check int lifecycle_start(struct state *state, const struct config *config);
 
+/* With any, the stand-in holds a copy of the host's mounts until it leaves the host's files. */
+bool lifecycle_has_creation_hooks(const struct config *config);
+
 /* Kills the sandbox, with no help from inside it, and waits until it is gone. Needs no lock. */
 must_check int lifecycle_kill(const struct state *state);
 
