@@ -134,7 +134,7 @@ def test_the_json_log_stays_json_whatever_a_message_holds(glacis: Runtime, tmp_p
 def test_a_created_container_is_ended_by_sigterm(glacis: Runtime, make_bundle: MakeBundle) -> None:
     with container_of(glacis, make_bundle(*READY_THEN_WAIT)) as container:
         container.launch("create")
-        assert run(*container.argv("kill"), "WINCH") == Result(0, "", "")
+        assert run(*container.argv("kill"), "USR1") == Result(0, "", "")
         assert container.state()["status"] == "created"
         assert run(*container.argv("kill"), "TERM") == Result(0, "", "")
         container.wait_until_stopped()

@@ -140,7 +140,8 @@ void process_signal_from_outside(struct process *process, int signal)
 	if (!signal_is_valid(signal))
 		return;
 	/* It has had no chance to install a handler, and as init it would drop the signal and then start. */
-	if (process->held && signal_effect_of(process, signal) == EFFECT_KILL)
+	bool asks_to_end = signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+	if (process->held && asks_to_end)
 		process_kill(process, signal);
 	else
 		signal_send_from_outside(process, &(struct signal_info){.signal = signal, .code = SI_USER});
