@@ -385,6 +385,10 @@ import os, select
 data, count, sent = create_connection((WORLD, 7000)), create_connection((WORLD, 7000)), 0
 while select.select([], [data], [], 0.3)[1]:
     sent += data.send(bytes(1 << 16), MSG_DONTWAIT)
+for _ in range(5):  # the host takes more than it shows room for
+    while isinstance(size := outcome(data.send, bytes(1 << 16), MSG_DONTWAIT), int):
+        sent += size
+    time.sleep(0.05)
 count.send(b"%d" % sent)
 os._exit(0)
 """)
