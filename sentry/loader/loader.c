@@ -8,6 +8,7 @@
 #include "sentry/loader/layout.h"
 #include "sentry/loader/script.h"
 #include "sentry/task/process.h"
+#include "sentry/task/tracee.h"
 #include "sentry/vfs/attributes.h"
 #include "sentry/vfs/fs_context.h"
 #include "sentry/vfs/open.h"
@@ -95,7 +96,7 @@ static int decide_creds(struct task *task, struct file *file, struct image *imag
 	struct inode *inode = file_inode(file);
 	struct exec_privileges privileges = {
 		.nosuid = path_has_flag(&file->path, MOUNT_NO_SUID),
-		.unsafe = task->tracee ||
+		.unsafe = (task->tracee && !task->tracee->is_privileged) ||
 	                  (task->fs->ref.count > 1 && task->fs->ref.count > task->process->live_threads),
 	};
 	/* Root gets its whole bounding set whatever the file says, and asking may cost a Gofer request. */

@@ -173,7 +173,10 @@ static void attach_to_child(const struct tracee *model, struct task *child)
 	/* A child that cannot be traced must not run unseen. */
 	if (tracee_link(model->tracer, child, model->seized, model->options)) {
 		process_kill(child->process, SIGKILL);
-	} else if (model->seized) {
+		return;
+	}
+	child->tracee->is_privileged = model->is_privileged;
+	if (model->seized) {
 		tracee_request_trap(child->tracee);
 	} else {
 		signal_send_to_task(child, &(struct signal_info){.signal = SIGSTOP, .code = SI_USER});

@@ -32,14 +32,19 @@ int tracee_trace_me(struct task *task)
 	if ((task->creds->caps.permitted & ~parent->creds->caps.permitted) &&
 	    !(parent->creds->caps.permitted & CAPABILITY_BIT(CAP_SYS_PTRACE)))
 		return -EPERM;
-	return tracee_link(parent, task, false, 0);
+	int error = tracee_link(parent, task, false, 0);
+	/* The parent has not asked for this, so its privileges must not count. */
+	if (!error)
+		task->tracee->is_privileged = creds_capable(task->creds, CAP_SYS_PTRACE);
+	return error;
 }
 
 int tracee_attach(struct task *tracer, struct task *task, bool seize, uint64_t options)
 {
 	if (task->process == tracer->process)
 		return -EPERM;
-	/* A set-id program gets its privileges only if it has no tracer, so none may attach midway. */
+	/* A set-id program gets its privileges only if it has no ordinary tracer, so none may attach midway.
+	 */
 	while (task->in_exec)
 		if (wait_queue_block(&task->changes, tracer, WAIT_ANY_EVENT, DEADLINE_NEVER))
 			return -ERESTARTNOINTR;
@@ -48,6 +53,7 @@ int tracee_attach(struct task *tracer, struct task *task, bool seize, uint64_t o
 	int error = tracee_link(tracer, task, seize, (unsigned)options);
 	if (error)
 		return error;
+	task->tracee->is_privileged = creds_capable(tracer->creds, CAP_SYS_PTRACE);
 	if (!seize) {
 		struct signal_info stop = signal_info_from_kernel(SIGSTOP);
 		signal_send_to_task(task, &stop);

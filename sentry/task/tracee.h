@@ -26,6 +26,7 @@ struct tracee {
 	unsigned options;
 	enum resume_mode { RESUME_FREELY, RESUME_TO_SYSCALL, RESUME_ONE_STEP } mode;
 	bool seized;
+	bool is_privileged; /* whoever made the tie had CAP_SYS_PTRACE. A restore forgets it */
 	bool trap_due;
 	bool foreign_call; /* its present syscall came by the 32-bit entry */
 };

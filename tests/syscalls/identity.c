@@ -6,7 +6,9 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/fsuid.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/sendfile.h>
 #include <sys/statvfs.h>
 
@@ -207,6 +209,41 @@ FILE_TEST(a_set_uid_program_gains_root_unless_forbidden)
 	                 !ignored);
 	OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	check_after_exec("./program", "1000 1000 1000 1000", 0, false);
+}
+
+PROGRAM(exit_with_root)
+{
+	return geteuid() == 0;
+}
+
+static bool gains_root_while_traced(bool by_privilege)
+{
+	pid_t child = SPAWN({
+		if (by_privilege)
+			OK(ptrace(PTRACE_TRACEME, 0, 0, 0));
+		become_user(TEST_UID, TEST_GID);
+		if (!by_privilege)
+			OK(ptrace(PTRACE_TRACEME, 0, 0, 0));
+		OK(execl("./program", "exit_with_root", (char *)NULL));
+	});
+	int status;
+	OK(waitpid(child, &status, 0));
+	OK(ptrace(PTRACE_DETACH, child, 0, 0));
+	OK(waitpid(child, &status, 0));
+	return WEXITSTATUS(status);
+}
+
+PRIVILEGED_TEST(only_a_privileged_tracer_leaves_a_program_its_set_uid_bit)
+{
+	require_capability(CAP_SYS_PTRACE);
+	OK(mount("none", ".", "tmpfs", 0, NULL));
+	char folder[TEST_PAGE];
+	OK(chdir(getcwd(folder, sizeof(folder))));
+	make_set_uid_program();
+	CHECK(!gains_root_while_traced(false));
+	const char *boot = boot_id();
+	bool gains = gains_root_while_traced(true);
+	CHECK(gains || strcmp(boot, boot_id()) != 0);
 }
 
 PROGRAM(set_umask_if_root)
