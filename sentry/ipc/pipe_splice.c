@@ -200,8 +200,6 @@ long splice_between_files(const struct splice *splice)
 
 long splice_from_host_pipe(const struct splice *splice)
 {
-	if (splice->nonblocking && !(file_poll(splice->from.file, splice->task) & (POLLIN | POLL_UNMASKABLE)))
-		return -EAGAIN;
 	size_t size = MIN(splice->size, COPY_STEP_MAX);
 	auto_free void *bytes = alloc_bytes(size);
 	long held = bytes ? read_end(splice->from, splice->task, bytes, size) : -ENOMEM;

@@ -86,9 +86,9 @@ long sys_epoll_pwait(struct task *task, int fd, struct uaddr events, int most, i
 long sys_epoll_pwait2(struct task *task, int fd, struct uaddr events, int most, struct uaddr timeout,
                       struct uaddr mask, size_t mask_size)
 {
-	int64_t deadline = 0;
-	int error = guest_read_timeout(task, timeout, &deadline);
+	int64_t duration = INT64_MAX;
+	int error = uaddr_is_null(timeout) ? 0 : guest_read_timespec(task, timeout, &duration);
 	if (!error)
 		error = signal_use_temporary_mask(task, mask, mask_size);
-	return error ? error : wait_until(task, fd, events, most, deadline);
+	return error ? error : wait_until(task, fd, events, most, duration ? deadline_after(duration) : 0);
 }

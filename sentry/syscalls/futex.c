@@ -126,6 +126,9 @@ long sys_futex(struct task *task, struct uaddr word, int operation, unsigned val
 	int error = read_futex_deadline(task, operation, uaddr_at(timeout_or_count), &call.deadline);
 	if (error)
 		return error;
+	/* A wait with a timeout, however long, is not restarted after a handler. */
+	if (timeout_or_count)
+		call.deadline = MIN(call.deadline, DEADLINE_NEVER - 1);
 
 	switch (call.command) {
 	case FUTEX_WAIT:

@@ -1,7 +1,10 @@
 /* Moving data between descriptors inside the kernel. */
+#include "sentry/abi/poll.h"
 #include "sentry/ipc/pipe_buffer.h"
 #include "sentry/ipc/pipe_splice.h"
 #include "sentry/mm/guest.h"
+#include "sentry/net/socket.h"
+#include "sentry/net/socket_file.h"
 #include "sentry/syscalls/handlers.h"
 #include "sentry/task/task.h"
 #include "sentry/vfs/fd_table.h"
@@ -83,6 +86,14 @@ static bool has_valid_offset(struct splice_end end)
 	return !end.offset || (file_has_offsets(end.file) && *end.offset >= 0);
 }
 
+/* Of the sources that are no pipe of the sandbox's, these follow the call's flags as well as their own. */
+static bool would_wait_for_source(const struct splice *splice)
+{
+	const struct socket *socket = socket_of(splice->from.file);
+	return (is_fifo(splice->from) || (socket && socket->kind.family == AF_UNIX)) &&
+	       !(file_poll(splice->from.file, splice->task) & (POLLIN | POLL_UNMASKABLE));
+}
+
 /* What splice and sendfile do once each has made its own checks. */
 static long move_bytes(struct splice *splice)
 {
@@ -102,6 +113,8 @@ static long move_bytes(struct splice *splice)
 		return pipe_of(from) == pipe_of(to) ? -EINVAL : splice_between_pipes(splice);
 	if (pipe_of(from))
 		return splice_from_pipe(splice);
+	if (splice->nonblocking && would_wait_for_source(splice))
+		return -EAGAIN;
 	if (pipe_of(to))
 		return splice_to_pipe(splice);
 	if (file_has_offsets(from))

@@ -54,7 +54,7 @@ static void end_process(struct process *process, const struct task *last)
 		tty_session_leader_exits(process->group->session);
 	if (process_anchors_group(process, process->parent))
 		process_group_hang_up_if_orphaned(process->group);
-	wait_queue_notify(&process->changes, POLLIN);
+	wait_queue_notify(&process->changes, POLLIN | POLLRDNORM);
 }
 
 static void become_zombie(struct task *task)
@@ -67,7 +67,7 @@ static void become_zombie(struct task *task)
 	if (process_has_ended(process))
 		end_process(process, task);
 	family_hand_over_children(task);
-	wait_queue_notify(&task->changes, POLLIN);
+	wait_queue_notify(&task->changes, POLLIN | POLLRDNORM);
 	if (process->survivor && process->live_threads == 1)
 		task_wake(process->survivor);
 
@@ -123,7 +123,7 @@ static void release_process(struct process *process)
 	process_join_group(process, NULL);
 	pids_assign(process->container, process->pid, PID_PROCESS, NULL);
 	process->leader = NULL;
-	wait_queue_notify(&process->changes, POLLIN | POLLHUP);
+	wait_queue_notify(&process->changes, POLLIN | POLLRDNORM | POLLHUP);
 }
 
 void task_release(struct task *task)
@@ -137,7 +137,7 @@ void task_release(struct task *task)
 	list_remove(&task->thread_link);
 	task_dismiss(task);
 	pids_assign(task->container, task->tid, PID_TASK, NULL);
-	wait_queue_notify(&task->changes, POLLIN | POLLHUP);
+	wait_queue_notify(&task->changes, POLLIN | POLLRDNORM | POLLHUP);
 
 	if (task == process->leader) {
 		release_process(process);

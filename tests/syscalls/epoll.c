@@ -187,3 +187,16 @@ TEST(a_wait_ends_by_time_or_signal)
 	FAILS(epoll_pwait(set, &event, 1, -1, &before), EINTR);
 	CHECK_EQ(*handled, 1);
 }
+
+TEST(no_signal_ends_a_wait_of_no_time)
+{
+	sigset_t blocked, none;
+	sigemptyset(&none);
+	sigfillset(&blocked);
+	OK(sigprocmask(SIG_BLOCK, &blocked, NULL));
+	OK(raise(SIGUSR1));
+	int set = OK(epoll_create1(0));
+	struct epoll_event event;
+	CHECK_EQ(epoll_pwait(set, &event, 1, 0, &none), 0);
+	CHECK_EQ(epoll_pwait2(set, &event, 1, &(struct timespec){0}, &none), 0);
+}

@@ -278,3 +278,18 @@ TEST(a_contended_pi_mutex_excludes)
 		CHECK_EQ(pthread_join(threads[i], NULL), 0);
 	CHECK_EQ(contended_count, CONTENDERS * ROUNDS);
 }
+
+static void do_nothing_at(int signal)
+{
+}
+
+TEST(a_handler_ends_a_wait_with_any_timeout)
+{
+	OK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = do_nothing_at, .sa_flags = SA_RESTART},
+	             NULL));
+	OK(setitimer(ITIMER_REAL, &(struct itimerval){{0, 10000}, {0, 10000}}, NULL));
+	uint32_t word = 0;
+	const struct timespec far = {.tv_sec = INT64_MAX};
+	FAILS(futex(&word, FUTEX_WAIT, 0, &far, NULL, 0), EINTR);
+	FAILS(futex(&word, FUTEX_WAIT_BITSET, 0, &far, NULL, FUTEX_BITSET_MATCH_ANY), EINTR);
+}

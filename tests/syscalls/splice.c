@@ -2,6 +2,7 @@
 #include <limits.h>
 #include <sys/eventfd.h>
 #include <sys/sendfile.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 
 #include "tests/syscalls/streams.h"
@@ -150,4 +151,14 @@ TEST(copy_file_range_wants_two_ranges_of_regular_files)
 	FAILS(copy_file_range(source, NULL, target_file(O_APPEND), NULL, 1, 0), EBADF);
 	FAILS(copy_file_range(source, NULL, target_file(0), NULL, 1, 1), EINVAL);
 	FAILS(copy_file_range(OK(open("/proc/self/stat", O_RDONLY)), NULL, source, NULL, 1, 0), EXDEV);
+}
+
+TEST(a_unix_socket_follows_the_calls_flag)
+{
+	int sockets[2], ends[2];
+	OK(socketpair(AF_UNIX, SOCK_STREAM, 0, sockets));
+	OK(pipe(ends));
+	FAILS(splice(sockets[0], NULL, ends[1], NULL, 9, SPLICE_F_NONBLOCK), EAGAIN);
+	CHECK_EQ(write(sockets[1], "x", 1), 1);
+	CHECK_EQ(splice(sockets[0], NULL, ends[1], NULL, 9, SPLICE_F_NONBLOCK), 1);
 }

@@ -262,3 +262,10 @@ TEST(a_folder_of_proc_serves_to_send_a_signal)
 	OK(pidfd_send_signal(OK(open(format("/proc/%d", child), O_RDONLY)), SIGTERM, NULL, 0));
 	CHECK_KILLED(child, SIGTERM);
 }
+
+TEST(an_exit_wakes_a_poll_for_normal_data)
+{
+	pid_t parent = getpid();
+	struct pollfd child = {OK(pidfd_open(SPAWN(wait_until_asleep(parent)), 0)), POLLRDNORM, 0};
+	CHECK_EQ(poll(&child, 1, -1), 1);
+}
