@@ -78,4 +78,13 @@ void task_recount_user(struct task *task)
 		return;
 	count_out(task->container->pids, task->user);
 	task->user = user;
+	task->joined_full_user =
+		task->creds->uid.real != 0 && user->tasks - 1 > task_rlimit(task, RLIMIT_NPROC);
+}
+
+int task_check_new_user(struct task *task)
+{
+	task->joined_full_user =
+		task->joined_full_user && task->user->tasks > task_rlimit(task, RLIMIT_NPROC);
+	return task->joined_full_user ? -EAGAIN : 0;
 }

@@ -66,6 +66,7 @@ struct task {
 	bool stopped;   /* by job control */
 	int exit_status;
 	bool context_borrowed;    /* see ptrace_borrow_context */
+	bool joined_full_user;    /* its last change of uid took that user past RLIMIT_NPROC */
 	struct user *user;        /* whose RLIMIT_NPROC it counts against */
 	struct cpu_time past_cpu; /* before its last execve */
 	struct vfork *vfork;      /* a parent that sleeps until this task execs or exits */
@@ -111,3 +112,6 @@ bool task_may_inspect(const struct task *task, const struct task *target, bool b
 
 /* Counts the task against its real uid's RLIMIT_NPROC. Call it after that uid has changed. */
 void task_recount_user(struct task *task);
+
+/* For execve: -EAGAIN if that change took its user past the limit, and the user is still past it. */
+must_check int task_check_new_user(struct task *task);

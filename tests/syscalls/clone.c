@@ -272,6 +272,17 @@ TEST(rlimit_nproc_binds_all_but_root)
 	CHECK_EXITS(SPAWN(become_user(TEST_UID, TEST_GID); FAILS(fork(), EAGAIN)), 0);
 }
 
+TEST(a_change_to_a_user_past_the_limit_fails_the_next_exec)
+{
+	enum { LONE_UID = 4321 };
+	OK(setrlimit(RLIMIT_NPROC, &(struct rlimit){1, 1}));
+	for (int i = 0; i < 2; i++)
+		wait_until_asleep(SPAWN(become_user(LONE_UID, LONE_UID); pause()));
+	CHECK_EXITS(
+		SPAWN(become_user(LONE_UID, LONE_UID); FAILS(execl("/missing", "", (char *)NULL), EAGAIN)),
+		0);
+}
+
 TEST(gs_is_the_programs_own)
 {
 	static const uint64_t block = 0x1234;
