@@ -71,6 +71,16 @@ static void add_segments(struct mapping_list *list, const struct elf_file *elf, 
 	}
 }
 
+static bool is_mapped_over(const struct elf_file *elf, const Elf64_Phdr *segment, uint64_t address)
+{
+	for (const Elf64_Phdr *later = segment + 1; later < elf->segments + elf->segment_count; later++)
+		if (later->p_type == PT_LOAD && later->p_filesz &&
+		    align_down(later->p_vaddr, PAGE_BYTES) <= address &&
+		    address < align_up(later->p_vaddr + later->p_filesz, PAGE_BYTES))
+			return true;
+	return false;
+}
+
 /* Where a segment's file part ends in mid-page, the rest of that page belongs to its zeroes. */
 static int clear_tails(const struct image *image, const struct elf_file *elf, uint64_t bias)
 {
@@ -78,7 +88,8 @@ static int clear_tails(const struct image *image, const struct elf_file *elf, ui
 	for (const Elf64_Phdr *segment = elf->segments; segment < elf->segments + elf->segment_count;
 	     segment++) {
 		if (segment->p_type != PT_LOAD || !segment->p_filesz ||
-		    segment->p_memsz == segment->p_filesz || !(segment->p_flags & PF_W))
+		    segment->p_memsz == segment->p_filesz || !(segment->p_flags & PF_W) ||
+		    is_mapped_over(elf, segment, segment->p_vaddr + segment->p_filesz))
 			continue;
 		uint64_t tail = bias + segment->p_vaddr + segment->p_filesz;
 		size_t size = align_up(tail, PAGE_BYTES) - tail;

@@ -64,6 +64,15 @@ FILE_TEST(static_programs_run_with_their_zeroes_cleared)
 	CHECK_EXITS(SPAWN(OK(run("./movable"))), 42);
 }
 
+TEST(a_later_segment_keeps_its_bytes_in_the_page_of_anothers_zeroes)
+{
+	struct tiny_program program = tiny_program(ET_EXEC, 0x400000);
+	program.segments[1] = program.segments[0];
+	program.segments[1].p_filesz = program.segments[1].p_memsz = sizeof(program);
+	write_program("shared", &program, sizeof(program));
+	CHECK_EXITS(SPAWN(OK(run("./shared"))), 43);
+}
+
 static void check_refused(const struct tiny_program *program, size_t size, int error)
 {
 	write_program("broken", program, size);
