@@ -78,6 +78,9 @@ void task_discard(struct task *task)
 {
 	if (!task)
 		return;
+	/* A signal to the group during the waits below would find a process without a thread. */
+	if (task->process && !task->process->leader)
+		process_join_group(task->process, NULL);
 	task_dismiss(task);
 	context_release(task->context);
 	mm_put(task->mm);
