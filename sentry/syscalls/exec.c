@@ -23,7 +23,7 @@ long sys_execveat(struct task *task, int dirfd, struct uaddr path_from, struct u
 
 	auto_file struct file *file = NULL;
 	auto_exec_strings struct exec_strings strings = exec_strings_empty();
-	int error = vfs_open_executable(task, dirfd, path, flags, &file)
+	int error = task_check_new_user(task) ?: vfs_open_executable(task, dirfd, path, flags, &file)
 	                    ?: exec_strings_from_guest(&strings, task, arguments, environment);
 	if (error)
 		return error;

@@ -149,7 +149,7 @@ int task_exec(struct task *task, const struct load_request *request)
 {
 	int old_tid = task->tid;
 	task->in_exec = true;
-	int error = task_check_new_user(task) ?: load_and_replace(task, request);
+	int error = load_and_replace(task, request);
 	task->in_exec = false;
 	wait_queue_notify(&task->changes, POLLPRI);
 	if (!error)
