@@ -13,7 +13,6 @@ import pytest
 
 from conversation import conversation
 from overlays import WORK, give_own_root
-from overlays import WORK, give_own_root
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
