@@ -195,17 +195,16 @@ def test_a_plain_option_does_not_undo_a_recursive_one(glacis: Runtime, make_bund
     assert "Read-only file system" in glacis.run(bundle).stderr
 
 
-@pytest.mark.parametrize("flag, option, script, shown", [
-    ("nosuid", "ro", "/mnt/id -u", "1000"), ("suid", "rw", "/mnt/id -u", "0"),
-    ("noexec", "rw", "/mnt/script", "Permission denied"), ("noexec", "ro", "/mnt/script; echo $?", "0"),
-    ("nosymfollow", "rw", "cat /mnt/link", "Too many levels of symbolic links")])
+@pytest.mark.parametrize("flag, script, shown", [
+    ("nosuid", "/mnt/id -u", "1000"), ("noexec", "/mnt/script", "Permission denied"),
+    ("nosymfollow", "cat /mnt/link", "Too many levels of symbolic links"), ("suid", "/mnt/id -u", "0")])
 def test_a_bind_keeps_the_restrictions_of_the_hosts_mount(glacis: Runtime, make_bundle: MakeBundle, image: Path,
-                                                          flag: str, option: str, script: str, shown: str) -> None:
+                                                          flag: str, script: str, shown: str) -> None:
     bundle = make_bundle("sh", "-c", f"{script} 2>&1")
     bundle.process.update(user={"uid": 1000, "gid": 1000}, noNewPrivileges=False)
     source = bundle.folder / "source"
     source.mkdir()
-    bundle.mount("/mnt", "bind", str(source), "rbind", option)
+    bundle.mount("/mnt", "bind", str(source), "rbind")
     prepare = (f"mount -t tmpfs -o {flag} source {source}; cd {source}; install -m 4755 {image}/usr/bin/id .; "
                'echo true >script; chmod +x script; ln -s script link; exec "$@"')
     result = glacis.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", prepare, "sh"))

@@ -46,12 +46,9 @@ static void inherit_restrictions(struct config *config)
 	struct container_spec *guest = &config->guest;
 	struct mount_request *mounts = (struct mount_request *)guest->mounts; /* the config's own */
 	guest->root_flags = restrictions_at(config->root);
-	for (size_t i = 0; i < guest->mount_count; i++) {
-		/* runc's remount for any flag lifts noexec, and people run scripts from such a bind. */
-		unsigned lifted = mounts[i].flags ? MOUNT_NO_EXEC : 0;
+	for (size_t i = 0; i < guest->mount_count; i++)
 		if (!mounts[i].type)
-			mounts[i].flags |= restrictions_at(mounts[i].source) & ~lifted;
-	}
+			mounts[i].flags |= restrictions_at(mounts[i].source);
 }
 
 static void check_namespaces(struct json object, const struct config *config)
