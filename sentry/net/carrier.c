@@ -123,6 +123,9 @@ int carrier_open_relay(const struct socket *socket, struct ip_endpoint remote)
 {
 	struct outside_call call = call_about(socket, NET_CONNECT);
 	call.request.remote = to_wire(remote);
+	/* One that `connect` chose may be gone after a restore. */
+	if (!inet_of(socket)->address_was_given)
+		call.request.local = (struct net_endpoint){0};
 	call.fd = -1; /* or the carrier itself would come back as the relay */
 	int error = outside_call(socket->container->net, &call);
 	return error ? error : call.fd;

@@ -143,6 +143,17 @@ listener, datagrams = create_server(("", 80)), socket(type=SOCK_DGRAM)
             assert (guest.ask("dial()"), networks[1].python(knock).stdout) == (str(outward), f"{inward}\n")
 
 
+@MODES
+def test_a_connected_udp_socket_sends_from_the_clones_address(
+        stage: Stage, networks: Networks, options: tuple[str, ...]) -> None:
+    stage = with_options(stage, *options)
+    stage.save_python(PRELUDE + f"sender = socket(type=SOCK_DGRAM); sender.connect(('{WORLD_V4}', 7000))")
+    networks[0].configure(f"address delete {CONTAINER_V4}/24 dev eth0")
+    networks[0].configure("address add 198.51.100.7/24 dev eth0")
+    with stage.restored() as clone:
+        assert clone.ask("sender.send(b'text')") == "4"
+
+
 def test_a_listener_that_the_caller_passes_again_is_taken_over(stage: Stage) -> None:
     stage.bundle.process["args"] = ["python3", "-c", PRELUDE + """
 print("ready", flush=True)
