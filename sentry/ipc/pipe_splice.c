@@ -223,3 +223,18 @@ long splice_with_memory(struct file *end, struct io *io, bool nonblocking)
 	int error = await_data(end, io->task, nonblocking);
 	return error ? error : pipe_read(pipe_of(end), io);
 }
+
+long splice_host_pipe_with_memory(struct file *end, struct io *io, bool nonblocking)
+{
+	bool writing = file_is_writable(end);
+	uint32_t events = (writing ? POLLOUT : POLLIN) | POLL_UNMASKABLE;
+	io->flags |= O_NONBLOCK;
+	long result;
+	while ((result = writing ? file_write(end, io) : file_read(end, io)) == -EAGAIN) {
+		bool is_ready = !nonblocking && (file_poll(end, io->task) & events);
+		int error = is_ready ? 0 : await_event(end, io->task, events, nonblocking);
+		if (error)
+			return error;
+	}
+	return result;
+}

@@ -36,3 +36,4 @@ long splice_from_host_pipe(const struct splice *splice);
 
 /* vmsplice: reads or writes a pipe, and waits only until it can begin. */
 long splice_with_memory(struct file *end, struct io *io, bool nonblocking);
+must_check long splice_host_pipe_with_memory(struct file *end, struct io *io, bool nonblocking);

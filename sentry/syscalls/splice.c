@@ -90,6 +90,9 @@ static bool has_valid_offset(struct splice_end end)
 static bool would_wait_for_source(const struct splice *splice)
 {
 	const struct socket *socket = socket_of(splice->from.file);
+	const struct pipe *to = pipe_of(splice->to.file);
+	if ((splice->from.file->flags & O_NONBLOCK) || (to && !to->readers))
+		return false;
 	return (is_fifo(splice->from) || (socket && socket->kind.family == AF_UNIX)) &&
 	       !(file_poll(splice->from.file, splice->task) & (POLLIN | POLL_UNMASKABLE));
 }
@@ -224,16 +227,6 @@ long sys_copy_file_range(struct task *task, int from_fd, struct uaddr from_offse
 	return run(task, &call, move_for_copy);
 }
 
-static long move_with_host_pipe(struct file *end, struct io *io, bool nonblocking)
-{
-	if (inode_type(file_inode(end)) != S_IFIFO)
-		return -EBADF;
-	if (nonblocking)
-		io->flags |= O_NONBLOCK;
-	replay_skip(io);
-	return replay_total(io->task, file_is_writable(end) ? file_write(end, io) : file_read(end, io));
-}
-
 long sys_vmsplice(struct task *task, int fd, struct uaddr vector, uint64_t count, unsigned flags)
 {
 	if (flags & ~(unsigned)SPLICE_FLAGS)
@@ -245,5 +238,8 @@ long sys_vmsplice(struct task *task, int fd, struct uaddr vector, uint64_t count
 	int error = io_init_vector(&io, task, vector, count);
 	if (error || !io.left)
 		return error;
-	return (pipe_of(end) ? splice_with_memory : move_with_host_pipe)(end, &io, flags & SPLICE_F_NONBLOCK);
+	if (inode_type(file_inode(end)) != S_IFIFO)
+		return -EBADF;
+	return (pipe_of(end) ? splice_with_memory : splice_host_pipe_with_memory)(end, &io,
+	                                                                          flags & SPLICE_F_NONBLOCK);
 }

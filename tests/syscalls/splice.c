@@ -161,4 +161,19 @@ TEST(a_unix_socket_follows_the_calls_flag)
 	FAILS(splice(sockets[0], NULL, ends[1], NULL, 9, SPLICE_F_NONBLOCK), EAGAIN);
 	CHECK_EQ(write(sockets[1], "x", 1), 1);
 	CHECK_EQ(splice(sockets[0], NULL, ends[1], NULL, 9, SPLICE_F_NONBLOCK), 1);
+	OK(close(ends[0]));
+	signal(SIGPIPE, SIG_IGN);
+	FAILS(splice(sockets[0], NULL, ends[1], NULL, 9, SPLICE_F_NONBLOCK), EPIPE);
+}
+
+FILE_TEST(a_fifo_takes_what_fits_and_has_ended_without_a_writer)
+{
+	static char bytes[1 << 20];
+	int ends[2];
+	OK(pipe(ends));
+	OK(mkfifo("fifo", 0600));
+	int reader = OK(open("fifo", O_RDONLY | O_NONBLOCK));
+	CHECK_EQ(splice(reader, NULL, ends[1], NULL, 9, SPLICE_F_NONBLOCK), 0);
+	struct iovec whole = {bytes, sizeof(bytes)};
+	CHECK_RANGE(vmsplice(OK(open("fifo", O_WRONLY)), &whole, 1, 0), 1, sizeof(bytes) - 1);
 }
