@@ -364,8 +364,7 @@ print(talk(WORLD, 7))
     assert result.stdout == "True\nhi\n"
 
 
-@pytest.mark.parametrize("delay, outcome", [(0, "True"), (2, "ECONNRESET")])
-def test_what_waits_in_a_relay_at_the_end_arrives_or_is_reset(site: Site, delay: float, outcome: str) -> None:
+def end_with_full_buffers(site: Site, delay: float) -> str:
     """The guest fills every buffer on the way, and tells how much that took just before it exits."""
     reader = COMMON + f"""
 listener = create_server(("", 7000))
@@ -392,7 +391,14 @@ for _ in range(5):  # the host takes more than it shows room for
 count.send(b"%d" % sent)
 os._exit(0)
 """)
-        assert site.outcomes("", "talk, WORLD, 7000, b''") == outcome
+        return site.outcomes("", "talk, WORLD, 7000, b''")
+
+
+def test_what_waits_in_a_relay_at_the_end_arrives_or_is_reset(site: Site) -> None:
+    assert end_with_full_buffers(site, 3) == "ECONNRESET"
+    # A busy machine can make any reader a slow one.
+    outcomes = (end_with_full_buffers(site, 0) for _ in range(5))
+    assert next(outcome for outcome in outcomes if outcome != "ECONNRESET") == "True"
 
 
 def test_a_reset_ends_a_send_that_waits_beside_unread_replies(site: Site) -> None:

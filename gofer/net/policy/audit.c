@@ -89,15 +89,15 @@ static void put_list(struct audit *audit, const char *key, struct buf strings)
 	buf_put_text(&audit->line, "]");
 }
 
-/* Returns false if the line was lost, unless no later one can tell of that. */
+/* Returns false if the line was lost. */
 static bool write_line(struct audit *audit)
 {
 	buf_put_text(&audit->line, "}\n");
 	int error = audit->line.error ?: outlet_write(&audit->log, audit->line.data, audit->line.size);
-	if (error && !audit->failing)
+	if (error && !audit->failure)
 		log_warning("cannot write to the audit log: %s", strerrordesc_np(-error));
-	audit->failing = error;
-	return !error || error == -EPIPE;
+	audit->failure = error;
+	return !error;
 }
 
 void audit_end(struct audit *audit)
@@ -120,8 +120,11 @@ void audit_exec_report(struct audit *audit, struct buf report)
 	audit_end(audit);
 }
 
-bool audit_has_dropped(const struct audit *audit)
+bool audit_can_report_dropped(const struct audit *audit)
 {
+	/* A full disk is tried again only by the next event, so that an idle sandbox stays idle. */
+	if (audit->failure && audit->failure != -EAGAIN)
+		return false;
 	for (int event = 0; event < AUDIT_EVENTS; event++)
 		if (audit->limits[event].dropped)
 			return true;
@@ -130,7 +133,7 @@ bool audit_has_dropped(const struct audit *audit)
 
 void audit_report_dropped(struct audit *audit)
 {
-	if (!audit_has_dropped(audit))
+	if (!audit_can_report_dropped(audit))
 		return;
 	start_line(audit, "dropped");
 	for (int event = 0; event < AUDIT_EVENTS; event++)

@@ -25,7 +25,7 @@ bool rate_limit_allows(struct rate_limit *limit, int64_t now);
 struct audit {
 	struct outlet log;
 	enum audit_event event; /* of the line that is being made */
-	bool failing;
+	int failure;            /* of the last line */
 	struct rate_limit limits[AUDIT_EVENTS];
 	struct buf line;
 };
@@ -41,7 +41,7 @@ void audit_end(struct audit *audit);
 
 void audit_exec_report(struct audit *audit, struct buf report);
 
-bool audit_has_dropped(const struct audit *audit);
+bool audit_can_report_dropped(const struct audit *audit);
 
 /* Writes how many lines of each kind were dropped since it was last called, if any were. */
 void audit_report_dropped(struct audit *audit);

@@ -138,7 +138,7 @@ static void *serve(void *argument)
 			audit_report_dropped(&egress->gate.audit);
 			report_at = now + DROP_REPORT_MS * NS_PER_MS;
 		}
-		timeout = audit_has_dropped(&egress->gate.audit) ? DROP_REPORT_MS : -1;
+		timeout = audit_can_report_dropped(&egress->gate.audit) ? DROP_REPORT_MS : -1;
 		pthread_mutex_unlock(&egress->lock);
 	}
 	return NULL;
@@ -192,7 +192,7 @@ void egress_finish(struct egress *egress)
 void egress_unlock(struct egress *egress)
 {
 	/* The thread keeps the time for reporting dropped lines, so it must learn that there are some. */
-	if (audit_has_dropped(&egress->gate.audit) && egress->exec_reports.fd >= 0)
+	if (audit_can_report_dropped(&egress->gate.audit) && egress->exec_reports.fd >= 0)
 		egress_watch_repeat(egress, &egress->exec_reports);
 	pthread_mutex_unlock(&egress->lock);
 }
