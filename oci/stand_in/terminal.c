@@ -93,9 +93,12 @@ void relay_watch(const struct relay *relay, struct pollfd watches[RELAY_WATCHES]
 	watches[1] = (struct pollfd){.fd = relay->socket, .events = pending ? POLLIN | POLLOUT : POLLIN};
 }
 
-static void read_keyboard(struct relay *relay)
+static void read_keyboard(struct relay *relay, short events)
 {
 	long count = host_result(read(STDIN_FILENO, relay->typed, sizeof(relay->typed)));
+	/* An end of file that was typed before the terminal became raw. */
+	if (count == 0 && relay->keyboard_is_terminal && !(events & (POLLHUP | POLLERR)))
+		relay->typed[count++] = CEOF;
 	relay->start = 0;
 	relay->end = (size_t)MAX(count, 0);
 	if (count > 0 || count == -EAGAIN || count == -EINTR)
@@ -130,7 +133,7 @@ static long show(struct relay *relay)
 void relay_serve(struct relay *relay, const struct pollfd watches[RELAY_WATCHES])
 {
 	if (watches[0].revents)
-		read_keyboard(relay);
+		read_keyboard(relay, watches[0].revents);
 	if (relay->socket >= 0 && relay->start < relay->end) {
 		ssize_t sent = send(relay->socket, relay->typed + relay->start, relay->end - relay->start,
 		                    MSG_NOSIGNAL);

@@ -79,6 +79,14 @@ def test_the_guest_cannot_read_what_is_typed_for_another(caller: Caller, start: 
         assert client.wait(TIMEOUT) == 0
 
 
+def test_an_end_of_file_that_is_typed_ahead_is_no_hang_up(caller: Caller) -> None:
+    script = "read line; glacis do --memory=none sh -c 'sleep 0.2; echo alive'"
+    with on_terminal(caller.shell("sh", "-c", script)) as (screen, client):
+        screen.type("\r\4")
+        screen.until("alive")
+        assert client.wait(TIMEOUT) == 0
+
+
 def test_output_to_a_terminal_stays_one(caller: Caller) -> None:
     with on_terminal(caller.shell("sh", "-c", "glacis do sh -c 'test -t 1 -a -t 2' </dev/null")) as (_, client):
         assert client.wait(TIMEOUT) == 0
