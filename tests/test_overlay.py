@@ -111,6 +111,12 @@ def test_an_annotation_cannot_loosen_it(glacis: Runtime, make_bundle: MakeBundle
     assert_one_line(glacis.with_options("--overlay").run(bundle), name, "loosen")
 
 
+def test_an_annotation_cannot_cap_a_layer_that_is_not_there(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    bundle = make_bundle("true")
+    bundle.config["annotations"] = {"dev.glacis.overlay-size": "2m"}
+    assert_one_line(glacis.run(bundle), "overlay-size", "without an overlay")
+
+
 def test_a_root_among_the_read_only_paths_stays_so(run_on_overlay: Run, make_bundle: MakeBundle) -> None:
     bundle = bundle_of_script(make_bundle, "touch /new")
     bundle.config["linux"]["readonlyPaths"].append("/")

@@ -24,6 +24,7 @@ static int start(struct enclosure *enclosure, struct venue *venue, const struct 
 	error = error ?: job_load_image(venue, &enclosure->image, enclosure->terms.limits);
 	if (error)
 		return error;
+	outcome->working_folder = outcome_keep(outcome, enclosure->terms.working_folder);
 	struct process_spec process = enclosure->terms.process;
 	process.arguments = invocation->operands;
 	outcome->exit_code = invocation->operand_count ? job_start_in_background(venue, &process) : 0;

@@ -149,7 +149,7 @@ static const char *insert_id(struct arena *owner, const char *path, const char *
 
 int options_fit(struct sandbox_options *options, struct config *config, const char *id)
 {
-	bool has_network = !options->no_network;
+	bool has_network = !options->no_network, asks_for_cap = false;
 	for (size_t i = 0; i < config->annotation_count; i++) {
 		const struct setting *annotation = &config->annotations[i];
 		if (strncmp(annotation->name, ANNOTATION_PREFIX, strlen(ANNOTATION_PREFIX)) != 0)
@@ -159,7 +159,12 @@ int options_fit(struct sandbox_options *options, struct config *config, const ch
 		if (fault)
 			return refuse("%s: annotation %.100s=%.200s: %s", config->document.name,
 			              annotation->name, annotation->value, fault);
+		asks_for_cap |= !strcmp(annotation->name, ANNOTATION_PREFIX "overlay-size");
 	}
+	if (asks_for_cap && !options->overlay)
+		return refuse("%s: annotation " ANNOTATION_PREFIX
+		              "overlay-size has no effect without an overlay",
+		              config->document.name);
 	/* A sandbox of `do` has overlays of its own, which --disk bounds. */
 	if (options->overlay && !config->guest.runs_jobs) {
 		config->guest.root_overlay = true;

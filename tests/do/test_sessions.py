@@ -56,8 +56,9 @@ def test_each_command_has_a_result_of_its_own(caller: Caller) -> None:
 
 
 def test_json_can_be_the_default_of_a_session(root: Caller) -> None:
-    assert root.json("--name=a", "--detach")["exit_code"] == 0
+    started = root.json("--name=a", "--detach")
     try:
+        assert (started["exit_code"], started["working_folder"]) == (0, str(root.folder))
         assert json.loads(root.glacis("exec", "a", "echo").stdout)["stdout"] == "\n"
         assert root.glacis("exec", "--json=false", "a", "echo").stdout == "\n"
     finally:
