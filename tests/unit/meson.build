@@ -15,6 +15,7 @@ unit_tests = files(
   'page_map.c',
   'quantity.c',
   'regions.c',
+  'session_terms.c',
   'tmpfs_options.c',
   'trampoline.c',
   'tree.c',
