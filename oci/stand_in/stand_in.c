@@ -256,6 +256,7 @@ static bool await_process(struct stand_in *stand_in, int error)
 		continue;
 	if (stand_in->ended)
 		return false;
+	stand_in->relay.may_show = true;
 	/* Whoever is at the other end of a stream must see when the guest closes it. */
 	if (stand_in->relay.socket < 0) {
 		ignore_result(descriptor_silence(STDIN_FILENO)); /* at worst it sees that later */

@@ -90,7 +90,8 @@ void relay_watch(const struct relay *relay, struct pollfd watches[RELAY_WATCHES]
 	bool pending = relay->start < relay->end;
 	bool listening = relay->socket >= 0 && relay->keyboard_open && !pending;
 	watches[0] = (struct pollfd){.fd = listening ? STDIN_FILENO : -1, .events = POLLIN};
-	watches[1] = (struct pollfd){.fd = relay->socket, .events = pending ? POLLIN | POLLOUT : POLLIN};
+	watches[1] = (struct pollfd){.fd = relay->may_show ? relay->socket : -1,
+	                             .events = pending ? POLLIN | POLLOUT : POLLIN};
 }
 
 static void read_keyboard(struct relay *relay, short events)
