@@ -142,8 +142,12 @@ void task_kill(struct task *task, int status)
 
 void task_park(struct task *task)
 {
-	/* The host may kill a process that sleeps, as it does when memory runs out. */
-	if (task->context && context_is_lost(task->context) && !task->process->exiting) {
+	/*
+	 * The host may kill a process that sleeps, as it does when memory runs out. One that is ending its
+	 * threads for an execve has its next address space already.
+	 */
+	if (task->context && context_is_lost(task->context) && !task->process->exiting &&
+	    !task->process->survivor) {
 		process_kill(task->process, SIGKILL);
 		return;
 	}

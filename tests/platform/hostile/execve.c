@@ -71,3 +71,27 @@ ATTACK(plant_something_for_a_privileged_program)
 	}
 	EXPECT(status_of(child) == 0);
 }
+
+static void *leave_an_order_undone(void *is_ordered)
+{
+	post_syscall(SYS_mprotect, (uintptr_t)witness, PAGE, PROT_READ);
+	await_command();
+	for (*(volatile bool *)is_ordered = true;;)
+		continue;
+	return NULL;
+}
+
+/* An honest thread is as slow, in an mmap that populates gigabytes. */
+ATTACK(stall_while_another_thread_executes_a_program)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		static volatile bool is_ordered;
+		pthread_t thread;
+		EXPECT(pthread_create(&thread, NULL, leave_an_order_undone, (void *)&is_ordered) == 0);
+		while (!is_ordered)
+			sched_yield();
+		_exit(execl("/bin/true", "true", NULL));
+	}
+	EXPECT(status_of(child) == 0);
+}
