@@ -74,6 +74,28 @@ TEST(a_handler_can_change_what_it_returns_to)
 	CHECK(is_blocked(SIGUSR2));
 }
 
+static void round_towards_zero(int number, siginfo_t *info, void *context)
+{
+	((ucontext_t *)context)->uc_mcontext.fpregs->cwd = 0xf7f;
+}
+
+/* A handler starts with the x87 unit unused. */
+static void check_edit_of_unused_state(int number, siginfo_t *info, void *context)
+{
+	raise(SIGUSR1);
+	uint16_t control;
+	__asm__ volatile("fnstcw %0" : "=m"(control));
+	CHECK_EQ(control, 0xf7f);
+}
+
+TEST(a_handler_can_change_state_that_was_never_used)
+{
+	handle_signal(SIGUSR1, round_towards_zero, 0);
+	handle_signal(SIGUSR2, check_edit_of_unused_state, 0);
+	for (int round = 0; round < 200; round++)
+		raise(SIGUSR2);
+}
+
 static void check_vector_state(int number, siginfo_t *info, void *context)
 {
 	const char *state = (const char *)((ucontext_t *)context)->uc_mcontext.fpregs;

@@ -247,6 +247,7 @@ function stub_save_fpu
 	mov %esi, %eax
 	xor %edx, %edx
 	xsave64 (%rdi)
+	orb $3, 512(%rdi) /* as Linux does, so that a handler's changes to unused x87 and SSE state count */
 	xor %eax, %eax
 	ret
 
