@@ -268,7 +268,10 @@ static struct site *site_with_instruction_at(struct patches *patches, uint64_t a
 static void enter_trampoline(struct regs *regs, struct site *site)
 {
 	uint64_t offset = regs->rip - site->address;
-	regs->rip = site->trampoline + (offset ? TRAMPOLINE_RESUME + offset - SYSCALL_INSTRUCTION_SIZE : 0);
+	/* A guest that steps would trap before the fast entry, be shown the site, and come back here. */
+	bool takes_fast_entry = !offset && !(regs->rflags & REGS_TRAP_FLAG);
+	regs->rip = site->trampoline +
+	            (takes_fast_entry ? 0 : TRAMPOLINE_RESUME + offset - SYSCALL_INSTRUCTION_SIZE);
 	if (site->traps_allowed > 0)
 		site->traps_allowed--;
 }

@@ -76,6 +76,33 @@ TEST(code_may_jump_to_the_instruction_after_a_site)
 	heat(site_then_compare);
 }
 
+static void count_step(int signal)
+{
+	static int steps;
+	CHECK(++steps < 100);
+}
+
+TEST(a_program_can_step_through_a_hot_site)
+{
+	pid_t self = getpid();
+	heat(site_then_compare);
+	signal(SIGTRAP, count_step);
+	__asm__ volatile("pushf; orq $0x100, (%%rsp); popf" ::: "memory", "cc");
+	long result = site_then_compare(0, 0, 0, SYS_getpid);
+	__asm__ volatile("pushf; andq $~0x100, (%%rsp); popf" ::: "memory", "cc");
+	CHECK_EQ(result, self);
+}
+
+TEST(what_is_written_over_a_hot_site_through_proc_stays)
+{
+	static const uint8_t return_seven[] = {0xb8, 7, 0, 0, 0, 0xc3};
+	heat(site_in_page_of_its_own);
+	off_t site = (off_t)site_in_page_of_its_own;
+	OK(pwrite(OK(open("/proc/self/mem", O_RDWR)), return_seven, sizeof(return_seven), site));
+	OK(mprotect((void *)site, TEST_PAGE, PROT_READ | PROT_WRITE | PROT_EXEC));
+	CHECK_EQ(site_in_page_of_its_own(0, 0, 0, SYS_getpid), 7);
+}
+
 static void *heat_all(void *unused)
 {
 	heat(site_then_compare);
