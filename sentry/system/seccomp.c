@@ -8,6 +8,7 @@
 #include "sentry/abi/errors.h"
 #include "sentry/identity/creds.h"
 #include "sentry/mm/patch.h"
+#include "sentry/signal/core_dump.h"
 #include "sentry/system/budget.h"
 #include "sentry/system/seccomp_filter.h"
 #include "sentry/task/process.h"
@@ -198,20 +199,22 @@ static bool allows_by_number(const struct seccomp_filter *filter, const struct a
 	return true;
 }
 
-static void raise_sigsys(struct task *task, const struct abi_seccomp_data *call, uint16_t data)
+static struct signal_info describe_sigsys(struct task *task, const struct abi_seccomp_data *call,
+                                          uint16_t data)
 {
 	struct signal_info info = {.signal = SIGSYS, .error = data, .code = SIGSYS_FROM_SECCOMP};
 	patch_hide_trampoline(task);
 	info.syscall.call_address = context_ip(task->context);
 	info.syscall.number = (int32_t)call->number;
 	info.syscall.architecture = call->architecture;
-	signal_force(task, &info);
+	return info;
 }
 
 /* SECCOMP_RET_TRACE has been acted on by now, and so it allows the call. */
 static bool carry_out(struct task *task, const struct abi_seccomp_data *call, uint32_t verdict, long *result)
 {
 	uint16_t data = verdict & SECCOMP_RET_DATA;
+	struct signal_info info;
 	*result = -ENOSYS;
 	switch (verdict & SECCOMP_RET_ACTION_FULL) {
 	case SECCOMP_RET_ALLOW:
@@ -224,14 +227,17 @@ static bool carry_out(struct task *task, const struct abi_seccomp_data *call, ui
 		*result = -MIN(data, ERRNO_MAX);
 		break;
 	case SECCOMP_RET_TRAP:
-		raise_sigsys(task, call, data);
+		info = describe_sigsys(task, call, data);
+		signal_force(task, &info);
 		*result = call->number;
 		break;
-	case SECCOMP_RET_KILL_THREAD:
-		task_kill(task, SIGSYS);
-		break;
 	default:
-		process_kill(task->process, SIGSYS);
+		info = describe_sigsys(task, call, data);
+		if ((verdict & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_KILL_THREAD &&
+		    task->process->live_threads > 1)
+			task_kill(task, SIGSYS);
+		else
+			core_dump_and_kill(task, &info);
 		break;
 	}
 	return false;

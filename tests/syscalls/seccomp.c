@@ -81,6 +81,27 @@ TEST(the_strictest_verdict_wins_and_is_inherited)
 	CHECK_KILLED(SPAWN(OK(filter_getsid(0, SECCOMP_RET_KILL_PROCESS)); getsid(0)), SIGSYS);
 }
 
+static int status_after(uint32_t verdict)
+{
+	pid_t child = SPAWN({
+		OK(setrlimit(RLIMIT_CORE, &(struct rlimit){1 << 24, 1 << 24}));
+		OK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+		struct sock_filter refuse_all = RETURN(verdict);
+		OK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){1, &refuse_all}));
+	});
+	int status;
+	OK(waitpid(child, &status, 0));
+	return status;
+}
+
+TEST(a_kill_dumps_core_as_an_unhandled_trap_does)
+{
+	int status = status_after(SECCOMP_RET_TRAP);
+	CHECK_EQ(WTERMSIG(status), SIGSYS);
+	CHECK_EQ(status_after(SECCOMP_RET_KILL_PROCESS), status);
+	CHECK_EQ(status_after(SECCOMP_RET_KILL_THREAD), status);
+}
+
 static void emulate_getsid(int signal, siginfo_t *info, void *context)
 {
 	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
