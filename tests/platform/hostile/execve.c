@@ -74,7 +74,7 @@ ATTACK(plant_something_for_a_privileged_program)
 
 static void *leave_an_order_undone(void *is_ordered)
 {
-	post_syscall(SYS_mprotect, (uintptr_t)witness, PAGE, PROT_READ);
+	post_syscall(SYS_msync, (uintptr_t)witness, PAGE, MS_SYNC);
 	await_command();
 	for (*(volatile bool *)is_ordered = true;;)
 		continue;
