@@ -3,8 +3,6 @@
 #include <sys/mman.h>
 
 #include "sentry/mm/change.h"
-#include "sentry/mm/patch.h"
-#include "sentry/mm/trampoline.h"
 
 int force_access(struct mm *mm, struct context *context, const uint64_t *addresses, size_t count, int access)
 {
@@ -37,9 +35,6 @@ static size_t copy_by_force(struct mm *mm, struct context *context, struct uaddr
 	if (done == size || !context)
 		return done;
 	auto_unlock struct mutex *held = mutex_lock(&mm->lock);
-	/* A trampoline would go on running the old instructions, and an undo would bring them back. */
-	if (access & PROT_WRITE)
-		patch_undo(mm, context, guest.raw - MIN(guest.raw, SITE_VIEW_SIZE), guest.raw + size);
 	while (done < size) {
 		struct uaddr at = uaddr_add(guest, done);
 		size_t part = MIN(size - done, PAGE_BYTES - at.raw % PAGE_BYTES);

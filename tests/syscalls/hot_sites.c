@@ -103,6 +103,18 @@ TEST(what_is_written_over_a_hot_site_through_proc_stays)
 	CHECK_EQ(site_in_page_of_its_own(0, 0, 0, SYS_getpid), 7);
 }
 
+TEST(bytes_of_a_hot_site_can_be_saved_and_put_back_through_proc)
+{
+	heat(site_then_compare);
+	int memory = OK(open("/proc/self/mem", O_RDWR));
+	off_t site = (off_t)after_compare_site - 2;
+	uint8_t saved;
+	OK(pread(memory, &saved, 1, site));
+	OK(pwrite(memory, "\xcc", 1, site));
+	OK(pwrite(memory, &saved, 1, site));
+	heat(site_then_compare);
+}
+
 static void *heat_all(void *unused)
 {
 	heat(site_then_compare);

@@ -5,6 +5,7 @@
 #include "sentry/fs/proc/entries.h"
 #include "sentry/fs/proc/memory_file.h"
 #include "sentry/loader/loader.h"
+#include "sentry/mm/patch.h"
 #include "sentry/task/ptrace.h"
 
 /* Appends as much of the range as can be read. */
@@ -158,6 +159,9 @@ struct memory_file *memory_file_create(const struct path *path, int flags, struc
 int open_memory(const struct query *query, const struct open_request *request, struct file **out)
 {
 	struct task *thread = query->target;
+	/* A program that edits its own code must neither copy a jump nor have one undone over its edit. */
+	if (request->task && request->task->mm && request->task->mm == thread->mm)
+		patch_disable(thread->mm, request->task->context);
 	if (!thread->mm)
 		return -ESRCH;
 	struct memory_file *opened = memory_file_create(&request->path, request->flags, thread);
