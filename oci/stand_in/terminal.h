@@ -32,7 +32,7 @@ enum { RELAY_WATCHES = 2 };
 struct relay {
 	int socket; /* -1 when there is nothing to relay */
 	int screen;
-	bool may_show; /* not before its owner has had the chance to make the terminal raw */
+	bool may_show; /* only once the process runs, when `do` makes the terminal raw */
 	bool keyboard_open;
 	bool keyboard_is_terminal;
 	uint64_t received, shown_max; /* bytes from the guest; those beyond the second are dropped */

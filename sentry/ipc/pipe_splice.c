@@ -232,6 +232,8 @@ long splice_host_pipe_with_memory(struct file *end, struct io *io, bool nonblock
 	long result;
 	while ((result = writing ? file_write(end, io) : file_read(end, io)) == -EAGAIN) {
 		bool is_ready = !nonblocking && (file_poll(end, io->task) & events);
+		if (is_ready && task_is_interrupted(io->task))
+			return -ERESTARTSYS;
 		int error = is_ready ? 0 : await_event(end, io->task, events, nonblocking);
 		if (error)
 			return error;
