@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/alloc.h"
+#include "base/path_text.h"
 #include "sentry/boot_places.h"
 #include "sentry/fs/dev/dev.h"
 #include "sentry/fs/gofer/gofer_fs.h"
@@ -196,11 +197,9 @@ static bool leads_into_a_process(const char *name)
 {
 	static const char *const ways[] = {"/proc/1", "/proc/self", "/proc/thread-self", "/proc/net",
 	                                   "/proc/mounts"};
-	for (size_t i = 0; i < ARRAY_SIZE(ways); i++) {
-		size_t length = strlen(ways[i]);
-		if (!strncmp(name, ways[i], length) && (!name[length] || name[length] == '/'))
+	for (size_t i = 0; i < ARRAY_SIZE(ways); i++)
+		if (path_is_within(name, ways[i]))
 			return true;
-	}
 	return false;
 }
 

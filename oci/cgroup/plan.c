@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/path_text.h"
 #include "oci/cgroup/files.h"
 #include "oci/cgroup/hierarchy.h"
 #include "oci/cgroup/systemd.h"

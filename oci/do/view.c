@@ -6,6 +6,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/path_text.h"
 #include "oci/config/sections.h"
 #include "oci/do/homes.h"
 #include "oci/do/volumes.h"

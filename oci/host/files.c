@@ -85,12 +85,6 @@ void file_discard(int directory, const char *path)
 	unlinkat(directory, draft, 0);
 }
 
-bool path_is_within(const char *path, const char *ancestor)
-{
-	size_t length = strlen(ancestor);
-	return !strncmp(path, ancestor, length) && (!path[length] || path[length] == '/');
-}
-
 bool caller_owns(const char *path)
 {
 	struct stat status;

@@ -27,9 +27,6 @@ bool file_is_draft_of(const char *name, const char *path);
 /* As mkdir, which gives -EEXIST, after making the parents that are missing. */
 must_check int directory_make_with_parents(const char *path, mode_t mode);
 
-/* Whether `path` is `ancestor` or lies below it, going by the names alone. Neither ends with a slash. */
-bool path_is_within(const char *path, const char *ancestor);
-
 /* Of a system folder, true for the host's root and not for a user namespace's, as under rootless Podman. */
 bool caller_owns(const char *path);
 

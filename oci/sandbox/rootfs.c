@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "base/path_text.h"
 #include "oci/host/files.h"
 #include "oci/report.h"
 #include "oci/sandbox/mount_point.h"

@@ -36,6 +36,5 @@ struct sandbox {
  */
 must_check int sandbox_launch(struct sandbox *sandbox, const struct sandbox_request *request);
 
-/* Kills the processes, and with the Sentry every guest. Relays get a moment to finish. Returns when all are
- * gone. */
+/* Kills the processes and every guest, and returns when all are gone. Relays get a moment to finish. */
 void sandbox_destroy(struct sandbox *sandbox);

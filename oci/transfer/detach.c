@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/alloc.h"
-#include "oci/host/files.h"
+#include "base/path_text.h"
 #include "oci/report.h"
 #include "oci/transfer/channel.h"
 

@@ -43,8 +43,7 @@ int tracee_attach(struct task *tracer, struct task *task, bool seize, uint64_t o
 {
 	if (task->process == tracer->process)
 		return -EPERM;
-	/* A set-id program gets its privileges only if it has no ordinary tracer, so none may attach midway.
-	 */
+	/* A set-id program gains privilege only without an ordinary tracer, so none may attach midway. */
 	while (task->in_exec)
 		if (wait_queue_block(&task->changes, tracer, WAIT_ANY_EVENT, DEADLINE_NEVER))
 			return -ERESTARTNOINTR;

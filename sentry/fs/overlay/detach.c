@@ -1,13 +1,8 @@
 /* Makes the layer independent of lower files that the host is about to replace. */
 #include "base/alloc.h"
+#include "base/path_text.h"
 #include "sentry/fs/overlay/copy_up.h"
 #include "sentry/vfs/name_chain.h"
-
-static bool chain_is_within(const char *chain, const char *place)
-{
-	size_t length = strlen(place);
-	return !length || (!strncmp(chain, place, length) && (!chain[length] || chain[length] == '/'));
-}
 
 /* Can wait. */
 static int copy_target(struct overlay_node *node)
@@ -32,7 +27,7 @@ int overlay_detach(struct inode *inode, const char *place)
 		return 0;
 	auto_buf struct buf text = buf_growing(NAME_CHAIN_MAX);
 	name_chain_put(node->lower, &text);
-	if (!chain_is_within(buf_text(&text), place) || text.error)
+	if ((*place && !path_is_within(buf_text(&text), place)) || text.error)
 		return text.error;
 	int error = 0;
 	if (inode_type(inode) == S_IFREG)
