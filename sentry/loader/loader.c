@@ -95,7 +95,8 @@ static int decide_creds(struct task *task, struct file *file, struct image *imag
 {
 	struct inode *inode = file_inode(file);
 	struct exec_privileges privileges = {
-		.nosuid = path_has_flag(&file->path, MOUNT_NO_SUID),
+		/* A memfd is on no mount of the container's, and nor is a file that has been unmounted. */
+		.nosuid = path_has_flag(&file->path, MOUNT_NO_SUID) || !file->path.mount->table,
 		.unsafe = (task->tracee && !task->tracee->is_privileged) ||
 	                  (task->fs->ref.count > 1 && task->fs->ref.count > task->process->live_threads),
 	};
