@@ -51,17 +51,24 @@ int mqueue_request_notification(struct mqueue *queue, const struct mqueue_notifi
 	if (queue->notification.process)
 		return -EBUSY;
 	queue->notification = *request;
+	queue->notification.exec_count = request->process->exec_count;
 	process_get(request->process);
 	if (request->socket)
 		file_get(request->socket);
 	return 0;
 }
 
+int mqueue_signal_due(const struct mqueue_notification *notification)
+{
+	const struct process *process = notification->process;
+	return process && process->exec_count == notification->exec_count ? notification->signal : 0;
+}
+
 static void notify(struct mqueue *queue, const struct task *sender)
 {
 	forget_ended_process(queue);
 	const struct mqueue_notification *notification = &queue->notification;
-	if (notification->signal) {
+	if (mqueue_signal_due(notification)) {
 		struct signal_info info = signal_info_from_task(sender, notification->signal, SI_MESGQ);
 		info.sender.value = notification->value;
 		signal_send_to_process(notification->process, &info);

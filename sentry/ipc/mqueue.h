@@ -14,11 +14,15 @@ struct mqueue_notification {
 	int method;              /* SIGEV_SIGNAL, SIGEV_THREAD or SIGEV_NONE */
 	int signal;
 	uint64_t value;
+	uint64_t exec_count; /* the process's when it asked; set by mqueue_request_notification */
 
 	/* For SIGEV_THREAD: libc waits on a netlink socket for its cookie, and then starts the thread. */
 	struct file *socket; /* a reference */
 	uint8_t cookie[MQUEUE_COOKIE_SIZE];
 };
+
+/* 0 once the process has executed another program, which did not ask for it and may be privileged. */
+int mqueue_signal_due(const struct mqueue_notification *notification);
 
 struct mqueue {
 	struct inode inode;

@@ -80,7 +80,7 @@ static void save_notification(struct saver *saver, void *inode)
 		return;
 	save_file(saver, notification->file);
 	save_i32(saver, notification->method);
-	save_i32(saver, notification->signal);
+	save_i32(saver, mqueue_signal_due(notification));
 	save_u64(saver, notification->value);
 	save_file(saver, notification->socket);
 	save_bytes(saver, notification->cookie, sizeof(notification->cookie));

@@ -142,6 +142,8 @@ static void join_family(struct task *child, struct task *parent, uint64_t flags,
 		return;
 	}
 	family_set_parent(child->process, flags & CLONE_PARENT ? parent->process->forker : parent);
+	if (flags & CLONE_PARENT) /* its exit signal is its maker's, and is for the same program */
+		child->process->parent_exec_count = parent->process->parent_exec_count;
 	for (int signal = 1; missed; signal++, missed >>= 1)
 		if (missed & 1)
 			signal_process(child->process, signal);

@@ -120,6 +120,9 @@ void sleep_ms(long milliseconds);
 /* The absolute path of this binary. */
 const char *test_binary(void);
 
+/* Writes this binary into an open file, and sets its mode. Returns the same descriptor. */
+int copy_test_binary(int to, mode_t mode);
+
 /* What follows is only for the macros above. */
 
 #define HERE __FILE__, __LINE__

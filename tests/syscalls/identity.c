@@ -9,7 +9,6 @@
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
-#include <sys/sendfile.h>
 #include <sys/statvfs.h>
 
 #include "tests/syscalls/harness.h"
@@ -188,12 +187,7 @@ TEST(only_ambient_capabilities_outlive_a_users_exec)
 
 static void make_set_uid_program(void)
 {
-	int from = OK(open(test_binary(), O_RDONLY));
-	int to = OK(open("program", O_WRONLY | O_CREAT, 0755));
-	while (OK(sendfile(to, from, NULL, 1 << 30)))
-		continue;
-	OK(fchmod(to, 04755));
-	OK(close(to));
+	OK(close(copy_test_binary(OK(open("program", O_WRONLY | O_CREAT, 0)), 04755)));
 }
 
 FILE_TEST(a_set_uid_program_gains_root_unless_forbidden)

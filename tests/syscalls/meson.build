@@ -5,6 +5,7 @@ syscall_tests = files(
   'controlling_terminal.c',
   'devices.c',
   'epoll.c',
+  'exec_boundary.c',
   'execve.c',
   'file_attributes.c',
   'file_locks.c',

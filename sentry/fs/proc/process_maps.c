@@ -75,7 +75,7 @@ static struct region put_vdso(struct buf *out)
 
 int show_maps(const struct query *query, struct buf *out)
 {
-	const struct mm *mm = query->target->mm;
+	const struct mm *mm = query_memory(query);
 	if (!mm)
 		return 0;
 	for (const struct region *region = mm_region_from(mm, 0); region;
@@ -150,10 +150,11 @@ long query_maps(const struct query *query, unsigned request, struct uaddr argume
 	if ((asked.wanted & ~(uint64_t)PROCMAP_ALL) || !asked.name_size != !asked.name ||
 	    !asked.build_id_size != !asked.build_id)
 		return -EINVAL;
-	if (!query->target->mm)
+	const struct mm *mm = query_memory(query);
+	if (!mm)
 		return -ESRCH;
 
-	const struct region *region = find_queried(query->target->mm, asked.address, asked.wanted);
+	const struct region *region = find_queried(mm, asked.address, asked.wanted);
 	error = region ? answer_query(query->caller, region, &asked) : -ENOENT;
 	return error ? error : guest_write(query->caller, argument, &asked, MIN(size, sizeof(asked)));
 }
@@ -229,18 +230,10 @@ static void put_details(struct buf *out, const struct region *region, const stru
 	buf_put_u8(out, '\n');
 }
 
-/* The subject may have run a set-id program while the host was asked. */
-static const struct mm *measure(const struct query *query, struct memory_use *resident)
-{
-	*resident = task_memory_use(query->target);
-	const struct task *task = query->target;
-	return task_may_inspect(query->caller, task, true) ? task->mm : NULL;
-}
-
 int show_smaps(const struct query *query, struct buf *out)
 {
-	struct memory_use resident, mapped = {0};
-	const struct mm *mm = measure(query, &resident);
+	struct memory_use resident = task_memory_use(query->target), mapped = {0};
+	const struct mm *mm = query_memory(query);
 	if (!mm)
 		return 0;
 	for (const struct region *region = mm_region_from(mm, 0); region;
@@ -261,8 +254,8 @@ int show_smaps(const struct query *query, struct buf *out)
 
 int show_smaps_rollup(const struct query *query, struct buf *out)
 {
-	struct memory_use resident;
-	const struct mm *mm = measure(query, &resident);
+	struct memory_use resident = task_memory_use(query->target);
+	const struct mm *mm = query_memory(query);
 	const struct region *first = mm ? mm_region_from(mm, 0) : NULL;
 	if (!first)
 		return -ESRCH;

@@ -38,7 +38,7 @@ int show_command_line(const struct query *query, struct buf *out)
 
 int show_environment(const struct query *query, struct buf *out)
 {
-	const struct mm *mm = query->target->mm;
+	const struct mm *mm = query_memory(query);
 	if (mm)
 		put_memory(out, mm, mm->layout.environment_start, mm->layout.environment_end);
 	return 0;
@@ -46,7 +46,7 @@ int show_environment(const struct query *query, struct buf *out)
 
 int show_auxiliary_vector(const struct query *query, struct buf *out)
 {
-	const struct mm *mm = query->target->mm;
+	const struct mm *mm = query_memory(query);
 	for (size_t i = 0; mm && i + 1 < MM_AUXV_WORDS; i += 2) {
 		buf_put(out, &mm->layout.auxv[i], 2 * sizeof(uint64_t));
 		if (mm->layout.auxv[i] == AT_NULL)
@@ -158,16 +158,16 @@ struct memory_file *memory_file_create(const struct path *path, int flags, struc
 
 int open_memory(const struct query *query, const struct open_request *request, struct file **out)
 {
-	struct task *thread = query->target;
-	/* A program that edits its own code must neither copy a jump nor have one undone over its edit. */
-	if (request->task && request->task->mm && request->task->mm == thread->mm)
-		patch_disable(thread->mm, request->task->context);
-	if (!thread->mm)
+	struct mm *mm = query_memory(query);
+	if (!mm)
 		return -ESRCH;
-	struct memory_file *opened = memory_file_create(&request->path, request->flags, thread);
+	struct memory_file *opened = memory_file_create(&request->path, request->flags, query->target);
 	if (!opened)
 		return -ENOMEM;
-	opened->mm_serial = thread->mm->serial;
+	opened->mm_serial = mm->serial; /* before a wait, in which the target could run a set-id program */
+	/* A program that edits its own code must neither copy a jump nor have one undone over its edit. */
+	if (request->task && request->task->mm == mm)
+		patch_disable(mm, request->task->context);
 	*out = &opened->file;
 	return 0;
 }

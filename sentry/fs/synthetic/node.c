@@ -40,8 +40,14 @@ int query_begin(struct query *query, struct synthetic_node *node, struct task *c
 		.subject = node->subject,
 		.target = target ? task_get(target) : NULL,
 		.filesystem = filesystem,
+		.exec_count = target ? target->process->exec_count : 0,
 	};
 	return 0;
+}
+
+struct mm *query_memory(const struct query *query)
+{
+	return query->exec_count == query->target->process->exec_count ? query->target->mm : NULL;
 }
 
 int query_begin_inspection(struct query *query, struct synthetic_node *node, struct task *caller)

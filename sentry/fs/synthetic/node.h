@@ -12,7 +12,8 @@ struct synthetic_node {
 
 struct synthetic_file {
 	struct file file;
-	struct buf content; /* made anew by each read from the start, so that the reads after it agree */
+	struct buf content;  /* made anew by each read from the start, so that the reads after it agree */
+	uint64_t exec_count; /* for its queries */
 };
 
 extern const struct snapshot_kind synthetic_node_kind, synthetic_file_kind;

@@ -162,10 +162,11 @@ SNAPSHOT_KIND(synthetic_node_kind) = {
 /* The text that was begun is kept, so that the rest of it agrees. */
 static void save_open_file(struct saver *saver, void *file)
 {
-	const struct buf *content = &container_of(file, struct synthetic_file, file)->content;
+	const struct synthetic_file *opened = container_of(file, struct synthetic_file, file);
 	save_file_base(saver, file);
-	save_bool(saver, content->data);
-	save_blob(saver, content->data, content->size);
+	save_bool(saver, opened->content.data);
+	save_blob(saver, opened->content.data, opened->content.size);
+	save_u64(saver, opened->exec_count);
 }
 
 static void *load_open_file(struct loader *loader)
@@ -174,6 +175,7 @@ static void *load_open_file(struct loader *loader)
 	bool has_content = load_bool(loader);
 	size_t size;
 	const void *content = load_blob(loader, SYNTHETIC_CONTENT_MAX, &size);
+	uint64_t exec_count = loader->version < 1 ? 0 : load_u64(loader);
 	if (loader->error)
 		return NULL;
 	struct subject subject;
@@ -187,6 +189,8 @@ static void *load_open_file(struct loader *loader)
 	struct synthetic_file *opened = synthetic_file_create(&base.path, base.flags);
 	if (!opened)
 		return NULL;
+	opened->exec_count =
+		loader->version < 1 && subject.process ? subject.process->exec_count : exec_count;
 	if (has_content) {
 		opened->content = buf_growing(SYNTHETIC_CONTENT_MAX);
 		buf_put(&opened->content, content, size);
@@ -197,6 +201,7 @@ static void *load_open_file(struct loader *loader)
 
 SNAPSHOT_KIND(synthetic_file_kind) = {
 	.name = "synthetic file",
+	.version = 1,
 	.type = &file_type,
 	.save = save_open_file,
 	.load = load_open_file,

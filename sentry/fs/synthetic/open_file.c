@@ -15,13 +15,20 @@ static struct synthetic_node *node_of_file(const struct file *file)
 	return synthetic_node_of(file_inode(file));
 }
 
+static int query_begin_on_file(struct query *query, struct file *file, struct task *caller)
+{
+	int error = query_begin_inspection(query, node_of_file(file), caller);
+	query->exec_count = container_of(file, struct synthetic_file, file)->exec_count;
+	return error;
+}
+
 enum { SMALL_CONTENT_MAX = 16 << 10 };
 
 static int make_content(struct synthetic_file *opened, struct task *caller)
 {
 	struct synthetic_node *node = node_of_file(&opened->file);
 	auto_query struct query query = {0};
-	int error = query_begin_inspection(&query, node, caller);
+	int error = query_begin_on_file(&query, &opened->file, caller);
 	if (error)
 		return error;
 
@@ -75,7 +82,7 @@ static long text_ioctl(struct file *file, struct task *task, unsigned request, s
 {
 	struct synthetic_node *node = node_of_file(file);
 	auto_query struct query query = {0};
-	int error = node->entry->ioctl ? query_begin_inspection(&query, node, task) : -ENOTTY;
+	int error = node->entry->ioctl ? query_begin_on_file(&query, file, task) : -ENOTTY;
 	return error ? error : node->entry->ioctl(&query, request, argument);
 }
 
@@ -157,6 +164,7 @@ int synthetic_open(const struct open_request *request, struct file **out)
 	struct synthetic_file *opened = synthetic_file_create(&request->path, request->flags);
 	if (!opened)
 		return -ENOMEM;
+	opened->exec_count = query.exec_count;
 	*out = &opened->file;
 	return 0;
 }

@@ -29,7 +29,11 @@ struct query {
 	struct subject subject;
 	struct task *target; /* the subject's thread or its process's leader; NULL without a process */
 	struct filesystem *filesystem;
+	uint64_t exec_count; /* of the subject's process, when the file was opened or the query began */
 };
+
+/* The target's address space, or NULL if the program that the caller was allowed to inspect has gone. */
+struct mm *query_memory(const struct query *query);
 
 /* One child of a directory whose names are not constant. It holds no references. */
 struct member {

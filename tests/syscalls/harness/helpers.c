@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <stdarg.h>
+#include <sys/sendfile.h>
 #include <time.h>
 
 void *volatile bad_address = (void *)TEST_PAGE;
@@ -58,6 +59,16 @@ void require_capability(int capability)
 	OK(syscall(SYS_capget, &header, sets));
 	if (!(sets[CAP_TO_INDEX(capability)].effective & (1U << (capability % 32))))
 		skip(format("capability %d is not available", capability));
+}
+
+int copy_test_binary(int to, mode_t mode)
+{
+	int from = OK(open(test_binary(), O_RDONLY));
+	while (OK(sendfile(to, from, NULL, 1 << 30)))
+		continue;
+	OK(close(from));
+	OK(fchmod(to, mode));
+	return to;
 }
 
 const char *boot_id(void)
