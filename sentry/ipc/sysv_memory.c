@@ -8,6 +8,7 @@
 #include "sentry/identity/creds.h"
 #include "sentry/ipc/namespace.h"
 #include "sentry/ipc/sysv.h"
+#include "sentry/mm/change.h"
 #include "sentry/mm/guest.h"
 #include "sentry/mm/mm.h"
 #include "sentry/syscalls/handlers.h"
@@ -199,6 +200,7 @@ static const struct region *find_piece(const struct mm *mm, uint64_t base, uint6
 
 long sys_shmdt(struct task *task, struct uaddr base)
 {
+	auto_unlock struct mutex *held = mutex_lock(&task->mm->lock);
 	const struct region *piece =
 		base.raw % PAGE_BYTES ? NULL : find_piece(task->mm, base.raw, base.raw, NULL);
 	if (!piece)
@@ -207,7 +209,7 @@ long sys_shmdt(struct task *task, struct uaddr base)
 	attached_segment(file)->last_pid = task->process->pid;
 	while (piece) {
 		uint64_t end = piece->end;
-		int error = mm_unmap(task, uaddr_at(piece->start), end - piece->start);
+		int error = unmap_locked(task, (struct range){piece->start, end});
 		if (error)
 			return error;
 		piece = find_piece(task->mm, base.raw, end, file);

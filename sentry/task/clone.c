@@ -48,7 +48,7 @@ static struct process *create_process(struct process *model, const struct clone_
 	auto_process struct process *process = process_create(model->container, &model->rlimits, actions);
 	if (!process || ((request->flags & CLONE_CLEAR_SIGHAND) && signal_actions_reset(process)))
 		return NULL;
-	process->exit_signal = request->flags & CLONE_PARENT ? model->exit_signal : request->exit_signal;
+	process->exit_signal = request->exit_signal;
 	process->without_terminal = model->without_terminal;
 	process->oom_score_adj = model->oom_score_adj;
 	process->job = job_get(model->job);
@@ -142,8 +142,11 @@ static void join_family(struct task *child, struct task *parent, uint64_t flags,
 		return;
 	}
 	family_set_parent(child->process, flags & CLONE_PARENT ? parent->process->forker : parent);
-	if (flags & CLONE_PARENT) /* its exit signal is its maker's, and is for the same program */
+	/* Not before the last wait, in which the maker could be adopted by a privileged process. */
+	if (flags & CLONE_PARENT) {
+		child->process->exit_signal = parent->process->exit_signal;
 		child->process->parent_exec_count = parent->process->parent_exec_count;
+	}
 	for (int signal = 1; missed; signal++, missed >>= 1)
 		if (missed & 1)
 			signal_process(child->process, signal);

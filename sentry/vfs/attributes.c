@@ -137,6 +137,8 @@ int vfs_truncate(struct task *task, const struct path *path, struct file *file, 
 	if (error)
 		return error;
 	error = file ? 0 : leases_break(task, inode, true, false);
+	if (!error && !file && path_has_flag(path, MOUNT_READ_ONLY)) /* remounted meanwhile */
+		error = -EROFS;
 	error = error ?: resize(task, path, file, size);
 	inode_unclaim(inode, +1);
 	return error;

@@ -103,6 +103,14 @@ static int may_open(const struct open_request *request)
 	               : 0;
 }
 
+/* Can wait. */
+static int await_clearance(const struct open_request *request, int use)
+{
+	int error = leases_break(request->task, request->inode, access_for(request->flags) & W_OK,
+	                         request->flags & O_NONBLOCK);
+	return !error && use > 0 && path_has_flag(&request->path, MOUNT_READ_ONLY) ? -EROFS : error;
+}
+
 /* Opens the file with a claim on its inode, as a writer (+1), a program (-1) or neither. */
 static int open_claimed(const struct open_request *request, int use, struct file **out)
 {
@@ -110,11 +118,9 @@ static int open_claimed(const struct open_request *request, int use, struct file
 	int error = inode_claim(inode, use);
 	if (error)
 		return error;
-	struct file *file = NULL;
-	error = leases_break(request->task, inode, access_for(request->flags) & W_OK,
-	                     request->flags & O_NONBLOCK);
-	if (!error)
-		error = open_by_type(request, &file);
+	/* Twice, since neither a new lease nor a remount sees a file that is yet to be counted. */
+	auto_file struct file *file = NULL;
+	error = await_clearance(request, use) ?: open_by_type(request, &file) ?: await_clearance(request, use);
 	if (error) {
 		inode_unclaim(inode, use);
 		return error;
@@ -122,7 +128,7 @@ static int open_claimed(const struct open_request *request, int use, struct file
 	file_count_opened(file, use);
 	notify_dentry(file->path.dentry, IN_OPEN);
 	file->created = request->created;
-	*out = file;
+	*out = take(file);
 	return 0;
 }
 

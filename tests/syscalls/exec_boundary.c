@@ -1,34 +1,12 @@
 /* What was arranged with one program gives no hold on the next, which may be a privileged one. */
 #include <mqueue.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
-#include <sys/prctl.h>
 
 #include "sentry/abi/procmap.h"
 #include "tests/syscalls/harness.h"
-
-/* The two ends of a pipe, which is the first thing that a case opens. */
-enum { READER = 3, WRITER = 4 };
-
-static void open_pipe(void)
-{
-	int ends[2];
-	OK(pipe(ends));
-	CHECK(ends[0] == READER && ends[1] == WRITER);
-}
-
-static void announce(void)
-{
-	CHECK_EQ(write(WRITER, "x", 1), 1);
-}
-
-static void await_announcement(void)
-{
-	CHECK_EQ(read(READER, &(char){0}, 1), 1);
-}
 
 PROGRAM(read_inherited_maps)
 {
@@ -57,45 +35,6 @@ TEST(open_files_of_proc_show_nothing_of_the_next_program)
 	CHECK_EXITS(child, 0);
 }
 
-static void *const landmark = (void *)0x234560000000;
-
-PROGRAM(map_the_landmark)
-{
-	OK(mmap(landmark, TEST_PAGE, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
-	announce();
-	return pause();
-}
-
-static int execute_soon(void *unused)
-{
-	sleep_ms(10);
-	return execl("./unreadable", "map_the_landmark", NULL);
-}
-
-static void *keep_the_map_busy(void *unused)
-{
-	return OK(mmap(NULL, 100 << 20, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0));
-}
-
-TEST(a_memory_file_that_is_opened_during_an_exec_does_not_follow_it)
-{
-	open_pipe();
-	OK(close(copy_test_binary(OK(open("unreadable", O_WRONLY | O_CREAT, 0)), 0111)));
-	become_user(TEST_UID, TEST_GID);
-	OK(prctl(PR_SET_DUMPABLE, 1));
-
-	static _Alignas(16) char stack[64 << 10];
-	pid_t sharer = OK(clone(execute_soon, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL));
-	const char *path = format("/proc/%d/mem", sharer);
-	pthread_t thread;
-	CHECK_EQ(pthread_create(&thread, NULL, keep_the_map_busy, NULL), 0);
-	sleep_ms(5);
-	int memory = open(path, O_RDONLY); /* refused if the exec came first */
-	await_announcement();
-	CHECK(pread(memory, &(char){0}, 1, (off_t)landmark) <= 0);
-	FAILS(open(path, O_RDONLY), EACCES);
-}
-
 PROGRAM(send_to_inherited_queue)
 {
 	snapshot_point();
@@ -117,7 +56,7 @@ TEST(a_queue_sends_no_signal_to_the_next_program)
 
 PROGRAM(reap_two_children)
 {
-	announce();
+	CHECK_EQ(write(4, "x", 1), 1);
 	OK(waitpid(-1, NULL, __WALL));
 	OK(waitpid(-1, NULL, __WALL));
 	return 0;
@@ -125,11 +64,13 @@ PROGRAM(reap_two_children)
 
 TEST(a_late_sibling_sends_no_exit_signal_to_the_next_program)
 {
-	open_pipe();
+	int ends[2];
+	OK(pipe(ends));
+	CHECK_EQ(ends[1], 4);
 	pid_t parent = SPAWN({
 		if (OK(syscall(SYS_clone, SIGUSR1, 0, 0, 0, 0)))
 			OK(execl(test_binary(), "reap_two_children", NULL));
-		await_announcement();
+		CHECK_EQ(read(ends[0], &(char){0}, 1), 1);
 		OK(syscall(SYS_clone, CLONE_PARENT, 0, 0, 0, 0));
 	});
 	CHECK_EXITS(parent, 0);

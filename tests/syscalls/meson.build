@@ -26,6 +26,7 @@ syscall_tests = files(
   'mqueue.c',
   'names.c',
   'open.c',
+  'overlapping_calls.c',
   'path_walk.c',
   'pipe.c',
   'poll.c',
