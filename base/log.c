@@ -4,6 +4,7 @@
 
 #include "base/buf.h"
 #include "base/host.h"
+#include "base/utf8.h"
 
 enum { ESCAPED_MAX = 4 * LOG_MESSAGE_MAX };
 
@@ -24,14 +25,6 @@ void log_configure(enum log_level most_verbose, log_sink *sink)
 	current_sink = sink ? sink : write_to_stderr;
 }
 
-/* The length of the control character at `at`: 1 for C0 and DEL, 2 for C1 in UTF-8, and 0 for any other. */
-static size_t control_length(const uint8_t *at)
-{
-	if (at[0] == 0xc2 && at[1] >= 0x80 && at[1] <= 0x9f)
-		return 2;
-	return at[0] < ' ' || at[0] == 0x7f;
-}
-
 void log_message(enum log_level level, const char *format, ...)
 {
 	if (level > threshold)
@@ -44,14 +37,7 @@ void log_message(enum log_level level, const char *format, ...)
 
 	char storage[ESCAPED_MAX];
 	struct buf escaped = buf_over(storage, sizeof(storage));
-	for (const uint8_t *at = (const uint8_t *)message; *at;) {
-		size_t length = control_length(at);
-		if (length)
-			buf_put_escaped(&escaped, at, length);
-		else
-			buf_put_u8(&escaped, *at);
-		at += MAX(length, 1);
-	}
+	utf8_put_printable(&escaped, message);
 	current_sink(level, buf_text(&escaped));
 }
 

@@ -11,4 +11,5 @@ sources += files(
   'outlet.c',
   'ref.c',
   'tree.c',
+  'utf8.c',
 )

@@ -1,4 +1,4 @@
-#include "oci/utf8.h"
+#include "base/utf8.h"
 
 #define REPLACEMENT "\xef\xbf\xbd"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -43,6 +43,19 @@ void utf8_put_repaired(struct buf *text, const uint8_t *bytes, size_t size)
 		copied = at + count;
 	}
 	buf_put(text, bytes + copied, size - copied);
+}
+
+void utf8_put_printable(struct buf *out, const char *text)
+{
+	const uint8_t *bytes = (const uint8_t *)text;
+	for (size_t left = strlen(text), count; left; left -= count, bytes += count) {
+		count = measure(bytes, left);
+		bool is_control = *bytes < ' ' || *bytes == 0x7f || (*bytes == 0xc2 && bytes[1] < 0xa0);
+		if (is_control || count != length_of(*bytes))
+			buf_put_escaped(out, bytes, count);
+		else
+			buf_put(out, bytes, count);
+	}
 }
 
 bool utf8_is_valid(const char *text)

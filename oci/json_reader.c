@@ -7,9 +7,9 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/utf8.h"
 #include "oci/host/files.h"
 #include "oci/report.h"
-#include "oci/utf8.h"
 
 #define UTF_16_MARK "\xff\xfe"
 

@@ -4,8 +4,8 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/utf8.h"
 #include "oci/report.h"
-#include "oci/utf8.h"
 
 struct json_writer json_writer_create(bool indented)
 {

@@ -59,6 +59,7 @@ sources += files(
   'do/meter.c',
   'do/outcome.c',
   'do/outputs.c',
+  'do/project_links.c',
   'do/program.c',
   'do/screens.c',
   'do/session.c',
@@ -118,7 +119,6 @@ sources += files(
   'transfer/folder.c',
   'transfer/saver.c',
   'transfer/spool.c',
-  'utf8.c',
 )
 
 filter_compiler = files('sandbox/compile_filters.c', 'sandbox/filter_rules.c')

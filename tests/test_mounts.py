@@ -139,6 +139,27 @@ def test_the_first_terminal_is_the_console(glacis: Runtime, make_bundle: MakeBun
     assert glacis.run(bundle) == Result(0, "88:0\r\n", "")
 
 
+@pytest.mark.parametrize("options", [(), ("--overlay",)])
+def test_an_images_link_uncovers_nothing_in_a_volume(glacis: Runtime, make_bundle: MakeBundle, image: Path,
+                                                     options: tuple[str, ...]) -> None:
+    bundle = make_bundle("sh", "-c", "cd /landing; cat open secret secrets/key; echo changed >fixed/file")
+    root = use_own_root(bundle, image)
+    bundle.config["root"]["readonly"] = False
+    (root / "landing").mkdir()
+    (root / "landing/link").symlink_to(".")
+    (root / "data").symlink_to("landing/link")
+    source = bundle.folder / "source"
+    for name in "open", "secret", "secrets/key", "fixed/file":
+        (source / name).parent.mkdir(exist_ok=True)
+        (source / name).write_text(name)
+    bundle.bind("/data", source, writable=True)
+    bundle.config["linux"]["maskedPaths"] += ["/data/secret", "/data/secrets"]
+    bundle.config["linux"]["readonlyPaths"] += ["/data/fixed"]
+    result = glacis.with_options(*options).run(bundle)
+    assert result.stdout == "open" and (options or "Read-only file system" in result.stderr)
+    assert (source / "fixed/file").read_text() == "fixed/file"
+
+
 def test_volumes_at_and_below_protected_paths(glacis: Runtime, runc: Runtime, make_bundle: MakeBundle) -> None:
     bundle = make_bundle("sh", "-c", "cat /mnt/bound /mnt/fixed/below/key; ls -A /mnt/hidden /opt; touch /srv/x /opt/x")
     source = bundle.folder / "source"

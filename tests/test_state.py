@@ -128,7 +128,17 @@ def test_delete_takes_no_file_that_only_has_a_name_like_ours(glacis: Runtime, tm
 def test_the_json_log_stays_json_whatever_a_message_holds(glacis: Runtime, tmp_path: Path) -> None:
     script = r'''"$@" state "$(printf 'x\377')" 2>/dev/null'''
     assert run("sh", "-c", script, "sh", *glacis.command, "--log", tmp_path / "log", "--log-format=json").status == 1
-    assert "x\ufffd" in json.loads((tmp_path / "log").read_text())["msg"]
+    assert r"x\xff" in json.loads((tmp_path / "log").read_text())["msg"]
+
+
+def test_a_pid_file_is_no_file_that_was_put_there_first(glacis: Runtime, make_bundle: MakeBundle,
+                                                        scratch: Path) -> None:
+    (scratch / "other").write_text("kept")
+    with container_of(glacis, make_bundle("true")) as container:
+        container.bundle.save()
+        argv = container.argv("run", "--bundle", container.bundle.folder, "--pid-file", scratch / "pid")
+        assert run("sh", "-c", f'ln {scratch}/other {scratch}/pid.$$.new && exec "$@"', "sh", *argv).status == 0
+    assert (scratch / "other").read_text() == "kept" and (scratch / "pid").read_text().isdigit()
 
 
 def test_a_created_container_is_ended_by_sigterm(glacis: Runtime, make_bundle: MakeBundle) -> None:

@@ -6,8 +6,8 @@
 #include <sys/auxv.h>
 
 #include "base/alloc.h"
+#include "base/utf8.h"
 #include "oci/install/engines.h"
-#include "oci/utf8.h"
 
 #define OPERATORS_FLAGS (FLAG_BIT(VERSION) - FLAG_BIT(CONFIG))
 

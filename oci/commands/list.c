@@ -3,6 +3,7 @@
 #include <dirent.h>
 
 #include "base/alloc.h"
+#include "base/utf8.h"
 
 #define ROW_FORMAT "%-24s %-8s %-8s %-32s %-32s %s\n"
 
@@ -19,7 +20,9 @@ static void print_row(const struct state *state, enum status status)
 	snprintf(pid, sizeof(pid), "%d", status == STATUS_STOPPED ? 0 : state->processes[ROLE_STAND_IN].pid);
 	json_format_time(state->created, created);
 	auto_free char *owner = state_owner(state);
-	printf(ROW_FORMAT, state->id, pid, status_name(status), state->bundle ?: "", created, owner);
+	auto_buf struct buf bundle = buf_growing(SIZE_MAX);
+	utf8_put_printable(&bundle, state->bundle ?: "");
+	printf(ROW_FORMAT, state->id, pid, status_name(status), buf_text(&bundle), created, owner);
 }
 
 /* One that cannot be read has been reported, and does not hide the others. */

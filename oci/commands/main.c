@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "oci/commands/commands.h"
+#include "oci/do/project_links.h"
 #include "oci/host/files.h"
 
 static void reset_inheritance(void)
@@ -30,7 +31,8 @@ static int dispatch(const struct invocation *invocation)
 		.json = !strcmp(cli_value(invocation, FLAG_LOG_FORMAT) ?: "", "json"),
 		.debug = cli_is_set(invocation, FLAG_DEBUG),
 	};
-	return report_configure(&options) ?: invocation->command->run(invocation);
+	int error = invocation->command == &command_do ? project_links_check("log", options.file) : 0;
+	return error ?: report_configure(&options) ?: invocation->command->run(invocation);
 }
 
 int main(int argc, char **argv)

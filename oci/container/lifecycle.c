@@ -6,12 +6,12 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/utf8.h"
 #include "oci/container/hooks.h"
 #include "oci/container/inheritance.h"
 #include "oci/image/restore.h"
 #include "oci/report.h"
 #include "oci/sandbox/rootfs.h"
-#include "oci/utf8.h"
 #include "sentry/control_protocol.h"
 
 enum { KILL_TIMEOUT_MS = 30000, THAW_INTERVAL_MS = 100 };

@@ -49,6 +49,16 @@ char *state_root(const char *root)
 	return need(alloc_printf("/tmp/glacis-%u", geteuid()));
 }
 
+/* Whoever could write there could have a later command kill processes and run hooks. */
+static bool is_open_to_others(const char *directory)
+{
+	bool was_there = !mkdir(directory, 0700) || errno == EEXIST;
+	struct stat status;
+	if (lstat(directory, &status) < 0)
+		return was_there; /* then its owner has moved it, and can move it back */
+	return status.st_uid != geteuid() || status.st_mode & S_IWOTH;
+}
+
 static int locate(struct state *state, const char *root, const char *id)
 {
 	if (!*id || id[strspn(id, ID_CHARACTERS)] || !strcmp(id, ".") || !strcmp(id, "..") ||
@@ -56,11 +66,7 @@ static int locate(struct state *state, const char *root, const char *id)
 		return refuse("\"%s\" is not a container id: use up to %d letters, digits and _+-.", id,
 		              NAME_MAX);
 	auto_free char *directory = state_root(root);
-	/* Whoever could write there could have a later command kill processes and run hooks. */
-	struct stat status;
-	if (!root)
-		mkdir(directory, 0700);
-	if (!root && !lstat(directory, &status) && (status.st_uid != geteuid() || status.st_mode & S_IWOTH))
+	if (!root && is_open_to_others(directory))
 		return refuse("%s is open to another user; name a folder of your own with --root", directory);
 	*state = (struct state){.id = id, .directory = -1};
 	state->path = need(alloc_printf("%s/%s", directory, id));

@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "oci/cgroup/files.h"
 #include "oci/do/program.h"
+#include "oci/do/project_links.h"
 #include "oci/image/restore.h"
 #include "oci/report.h"
 
@@ -54,6 +55,8 @@ int enclosure_describe(struct enclosure *enclosure, const struct invocation *inv
 	error = error
 	                ?: cli_refuse_flags(invocation, FLAG_BIT(OVERLAY_SIZE),
 	                                    "is for a bundle: `do` has --disk");
+	error = error ?: project_links_check("audit-log", creation->options.egress.audit_log);
+	error = error ?: project_links_check("rootfs", cli_value(invocation, FLAG_ROOTFS));
 	error = error ?: view_describe(invocation, config, &enclosure->folder);
 	error = error ?: program_read_flags(invocation, &config->arena, &config->guest.process);
 	const char *image = cli_value(invocation, FLAG_FROM);

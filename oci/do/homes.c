@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "oci/host/files.h"
 #include "oci/report.h"
 #include "oci/sandbox/namespaces.h"
 
@@ -45,10 +46,10 @@ const char *const *homes_find(struct arena *owner)
 	return arena_adopt(owner, list.error ? NULL : alloc_copy(list.data, list.size));
 }
 
-bool homes_include(const char *const *homes, const char *path)
+bool homes_include_working_folder(const char *const *homes, const char *path)
 {
 	for (; *homes; homes++)
-		if (!strcmp(*homes, path))
+		if (!strcmp(*homes, path) || file_is_same(*homes, ".")) /* a bind gives it two names */
 			return true;
 	return !strncmp(path, HOMES, strlen(HOMES)) && !strchr(path + strlen(HOMES), '/');
 }

@@ -6,5 +6,5 @@
 /* Those of the caller, of root and of the people in /etc/passwd, without links. The list ends with NULL. */
 const char *const *homes_find(struct arena *owner);
 
-/* Whether a path without links is one of those, or lies right below /home. */
-bool homes_include(const char *const *homes, const char *path);
+/* Whether the working folder, at this path without links, is one of those or lies right below /home. */
+bool homes_include_working_folder(const char *const *homes, const char *path);

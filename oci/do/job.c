@@ -7,6 +7,7 @@
 
 #include "base/host.h"
 #include "oci/do/program.h"
+#include "oci/do/project_links.h"
 #include "oci/do/screens.h"
 #include "oci/do/warm_up.h"
 #include "oci/do/watchdog.h"
@@ -185,6 +186,9 @@ int job_run(const struct invocation *invocation, struct venue *venue, struct ter
 	if (keep && terms.writes_through)
 		return refuse(
 			"--keep has nothing to save: the working folder is in a volume, whose writes last");
+	int error = project_links_check("keep", keep) ?: project_links_check("save", warm_up.folder);
+	if (error)
+		return error;
 	auto_close int kept = keep ? keep_open(keep) : -1;
 	if (keep && kept < 0)
 		return kept;

@@ -6,9 +6,9 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/utf8.h"
 #include "oci/report.h"
 #include "oci/stand_in/stand_in.h"
-#include "oci/utf8.h"
 
 enum { RESULT_VERSION = 1 };
 

@@ -96,11 +96,7 @@ static void add_system_folders(struct view *view)
 static const char *find_image(const struct invocation *invocation)
 {
 	const char *name = cli_value(invocation, FLAG_ROOTFS);
-	struct stat image;
-	struct stat host;
-	bool is_host = name && !stat(name, &image) && !stat("/", &host) && image.st_dev == host.st_dev &&
-	               image.st_ino == host.st_ino;
-	return is_host ? NULL : name;
+	return name && file_is_same(name, "/") ? NULL : name;
 }
 
 static int use_image(struct config *config, const char *name)
@@ -158,13 +154,20 @@ static const char *find_obstacle(const char *path, const char *const *homes)
 {
 	if (!path || faccessat(AT_FDCWD, ".", R_OK | X_OK, AT_EACCESS) < 0)
 		return "it cannot be read";
-	if (homes_include(homes, path))
+	if (homes_include_working_folder(homes, path))
 		return "it is a home folder";
 	bool is_common = is_within_any(path, kernel_folders, ARRAY_SIZE(kernel_folders)) &&
 	                 !path_is_within(path, "/dev/shm") && !path_is_within(path, "/run/media");
 	for (size_t i = 0; i < ARRAY_SIZE(common_folders); i++)
 		is_common |= !strcmp(path, common_folders[i]);
 	return is_common ? "it belongs to the whole host" : NULL;
+}
+
+bool view_may_share_working_folder(void)
+{
+	char own[PATH_MAX];
+	auto_arena struct arena owner = {0};
+	return !find_obstacle(getcwd(own, sizeof(own)), homes_find(&owner));
 }
 
 /* Returns the directory to start in, or NULL. */

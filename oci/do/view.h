@@ -11,6 +11,9 @@ struct working_folder {
 	bool writes_through;  /* it is in a volume that can be written */
 };
 
+/* False in a home, or in a folder that belongs to the whole host. */
+bool view_may_share_working_folder(void);
+
 /* Fills in the root and the mounts, and the directory in which a program starts by default. */
 must_check int view_describe(const struct invocation *invocation, struct config *config,
                              struct working_folder *folder);

@@ -5,6 +5,7 @@
 
 #include "base/alloc.h"
 #include "oci/config/sections.h"
+#include "oci/do/project_links.h"
 #include "oci/report.h"
 #include "sentry/vfs/mount.h"
 
@@ -30,6 +31,9 @@ int volume_read(const char *text, struct arena *owner, struct mount_request *bin
 	if (!destination[1] || strstr(framed, "/../"))
 		return refuse("--volume=%s: DST must lie below /, and have no \"..\"", text);
 
+	int error = project_links_check("volume", source);
+	if (error)
+		return error;
 	char resolved[PATH_MAX];
 	struct stat status;
 	if (!realpath(source, resolved) || stat(resolved, &status) < 0)

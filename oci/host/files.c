@@ -61,8 +61,11 @@ bool file_is_draft_of(const char *name, const char *path)
 int file_draft(int directory, const char *path, mode_t mode)
 {
 	auto_free char *draft = draft_name(path);
-	int flags = O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC;
-	return (int)host_result(openat(directory, draft, flags, mode));
+	int flags = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+	long fd = host_result(openat(directory, draft, flags, mode));
+	if (fd == -EEXIST && !unlinkat(directory, draft, 0)) /* left by a crash, or by another user */
+		fd = host_result(openat(directory, draft, flags, mode));
+	return (int)fd;
 }
 
 int file_publish(int directory, const char *path)
@@ -83,6 +86,13 @@ void file_discard(int directory, const char *path)
 {
 	auto_free char *draft = draft_name(path);
 	unlinkat(directory, draft, 0);
+}
+
+bool file_is_same(const char *first, const char *second)
+{
+	struct stat one, other;
+	return !stat(first, &one) && !stat(second, &other) && one.st_dev == other.st_dev &&
+	       one.st_ino == other.st_ino;
 }
 
 bool caller_owns(const char *path)

@@ -27,6 +27,9 @@ bool file_is_draft_of(const char *name, const char *path);
 /* As mkdir, which gives -EEXIST, after making the parents that are missing. */
 must_check int directory_make_with_parents(const char *path, mode_t mode);
 
+/* Whether both paths lead to one file. */
+bool file_is_same(const char *first, const char *second);
+
 /* Of a system folder, true for the host's root and not for a user namespace's, as under rootless Podman. */
 bool caller_owns(const char *path);
 

@@ -3,10 +3,10 @@
 #include <stdarg.h>
 
 #include "base/alloc.h"
+#include "base/utf8.h"
 #include "gofer/net/policy/policy.h"
 #include "oci/quantity.h"
 #include "oci/report.h"
-#include "oci/utf8.h"
 
 #define LOOSER "it would loosen what the operator set"
 #define SPACE " \t\r\n"

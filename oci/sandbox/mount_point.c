@@ -7,6 +7,7 @@
 
 #include "base/alloc.h"
 #include "base/host.h"
+#include "base/path_text.h"
 #include "oci/host/files.h"
 #include "oci/report.h"
 
@@ -68,12 +69,30 @@ static int describe(int root, int fd, mode_t *mode)
 	return place.stx_mnt_id == top.stx_mnt_id && place.stx_ino == top.stx_ino ? -EBUSY : 0;
 }
 
-bool mount_point_is_below(int directory, const char *path)
+static bool is_below(int directory, const char *path)
 {
 	auto_close int fd =
 		file_open_resolving(directory, path, O_PATH, 0, RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS);
 	mode_t mode;
 	return fd >= 0 && !describe(directory, fd, &mode);
+}
+
+int mount_point_find_bind(const struct mount_request *mounts, size_t count, const int *roots,
+                          const char *path, const char **rest)
+{
+	int bind = -1;
+	const char *after = "";
+	for (const struct mount_request *mount = mounts; mount < mounts + count; mount++) {
+		roots += mount_request_has_root(mount);
+		if (path_is_within(path, mount->destination)) {
+			bind = mount->type ? -1 : *roots;
+			after = path + strlen(mount->destination);
+		}
+	}
+	if (bind < 0 || !*after++ || !is_below(bind, after))
+		return -1;
+	*rest = after;
+	return bind;
 }
 
 int mount_point_open(int root, const char *path, bool directory, struct mount_point *out)

@@ -60,17 +60,33 @@ static int mask(int fd, struct buf *unsealed)
 	return mount_tree_attach(tree, fd);
 }
 
+typedef int cover_function(int fd, struct buf *unsealed);
+
 /* A path that is missing here needs no cover, or lies in a filesystem of the Sentry's own. */
-static int cover_all(int root, const char *const *paths, int (*cover)(int fd, struct buf *unsealed),
-                     struct buf *unsealed)
+static int cover_at(int base, const char *rest, const char *path, cover_function *cover, struct buf *unsealed)
 {
-	for (; *paths; paths++) {
-		auto_close int fd = mount_point_find(root, *paths);
-		int error = fd < 0 ? fd : cover(fd, unsealed);
-		if (error && fd != -ENOENT && fd != -ENOTDIR)
-			return fail(error, "cannot protect %s", *paths);
+	auto_close int fd = mount_point_find(base, rest);
+	int error = fd < 0 ? fd : cover(fd, unsealed);
+	return error && fd != -ENOENT && fd != -ENOTDIR ? fail(error, "cannot protect %s", path) : 0;
+}
+
+static int cover_all(int root, const char *const *paths, cover_function *cover, struct buf *unsealed)
+{
+	int error = 0;
+	for (; !error && *paths; paths++)
+		error = cover_at(root, *paths, *paths, cover, unsealed);
+	return error;
+}
+
+static int cover_in_binds(const struct container_spec *guest, const int *roots, const char *const *paths,
+                          cover_function *cover, struct buf *unsealed)
+{
+	int error = 0;
+	for (const char *rest; !error && *paths; paths++) {
+		int bind = mount_point_find_bind(guest->mounts, guest->mount_count, roots, *paths, &rest);
+		error = bind < 0 ? 0 : cover_at(bind, rest, *paths, cover, unsealed);
 	}
-	return 0;
+	return error;
 }
 
 /* The Sentry mounts all before it masks, so a mount below a mask needs its mount point made again. */
@@ -90,18 +106,34 @@ static int follow_cover(int root, const struct mount_request *mount, struct plac
 	return 0;
 }
 
-int protected_paths_cover(const struct container_spec *guest, int root, int *roots, struct buf *unsealed)
+static struct place *places_of_mounts(const struct container_spec *guest, int root)
 {
-	auto_free struct place *before = need(alloc_array(struct place, guest->mount_count + 1));
-	for (size_t i = 0; i < guest->mount_count; i++)
-		before[i] = place_at(root, guest->mounts[i].destination);
-	int error = cover_all(root, guest->read_only_paths, make_read_only, unsealed);
-	if (!error)
-		error = cover_all(root, guest->masked_paths, mask, unsealed);
+	struct place *places = need(alloc_array(struct place, guest->mount_count + 1));
+	for (size_t i = 0; root >= 0 && i < guest->mount_count; i++)
+		places[i] = place_at(root, guest->mounts[i].destination);
+	return places;
+}
+
+static int cover_below(const struct container_spec *guest, int root, const struct place *before, int *roots,
+                       struct buf *unsealed)
+{
+	int error = cover_all(root, guest->read_only_paths, make_read_only, unsealed)
+	                    ?: cover_all(root, guest->masked_paths, mask, unsealed);
 	for (size_t i = 0; !error && i < guest->mount_count; i++) {
 		const struct mount_request *mount = &guest->mounts[i];
 		roots += mount_request_has_root(mount);
 		error = follow_cover(root, mount, before[i], mount->type ? NULL : roots);
 	}
 	return error;
+}
+
+int protected_paths_cover(const struct container_spec *guest, int *roots, int annex, struct buf *unsealed)
+{
+	auto_free struct place *in_root = places_of_mounts(guest, roots[0]);
+	auto_free struct place *in_annex = places_of_mounts(guest, annex);
+	/* The binds come first, so that a read-only copy of a folder above one has its covers too. */
+	int error = cover_in_binds(guest, roots, guest->read_only_paths, make_read_only, unsealed);
+	error = error ?: cover_in_binds(guest, roots, guest->masked_paths, mask, unsealed);
+	error = error ?: cover_below(guest, roots[0], in_root, roots, unsealed);
+	return error || annex < 0 ? error : cover_below(guest, annex, in_annex, roots, unsealed);
 }

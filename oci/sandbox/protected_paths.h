@@ -7,8 +7,9 @@
 #include "sentry/boot_spec.h"
 
 /*
- * Covers those that lie below `root`, in a volume too. A bind that is covered has its descriptor in `roots`
- * replaced by what lies there now. Appends to `unsealed` a descriptor of each mask, to be made read-only.
+ * Covers those that lie below the root or the annex (-1 for none), in a volume too. A bind that is covered
+ * has its descriptor in `roots` replaced by what lies there now. Appends to `unsealed` a descriptor of each
+ * mask, to be made read-only.
  */
-must_check int protected_paths_cover(const struct container_spec *guest, int root, int *roots,
+must_check int protected_paths_cover(const struct container_spec *guest, int *roots, int annex,
                                      struct buf *unsealed);

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "base/path_text.h"
 #include "oci/host/files.h"
 #include "oci/report.h"
 #include "oci/sandbox/mount_point.h"
@@ -116,34 +115,16 @@ static int attach_at(int base, const char *path, const struct mount_request *mou
 	                   : attach_bind(base, path, *tree);
 }
 
-/*
- * Covers a name of the bind in whose destination the mount's lies, or gives -ENOENT. From the root, the
- * image's links could lead the first part of that path elsewhere by now, and the name would stay open.
- */
-static int attach_in_bind(const struct container_spec *guest, const int *roots,
-                          const struct mount_request *mount, int *tree)
-{
-	int bind = -1;
-	const char *rest = "";
-	for (const struct mount_request *earlier = guest->mounts; earlier < mount; earlier++) {
-		roots += mount_request_has_root(earlier);
-		if (path_is_within(mount->destination, earlier->destination)) {
-			bind = earlier->type ? -1 : *roots;
-			rest = mount->destination + strlen(earlier->destination);
-		}
-	}
-	if (bind < 0 || !*rest++ || !mount_point_is_below(bind, rest))
-		return -ENOENT;
-	return attach_at(bind, rest, mount, tree);
-}
-
 static int attach_mount(const struct container_spec *guest, const int *roots, int annex,
                         const struct mount_request *mount, int *tree)
 {
 	/* The Gofer serves all that lies below an image's root. */
 	if (mount->public_only && guest->root_overlay)
 		return attach_at(annex, mount->destination, mount, tree);
-	int result = attach_in_bind(guest, roots, mount, tree);
+	const char *rest;
+	int bind = mount_point_find_bind(guest->mounts, (size_t)(mount - guest->mounts), roots,
+	                                 mount->destination, &rest);
+	int result = bind < 0 ? -ENOENT : attach_at(bind, rest, mount, tree);
 	if (result == -ENOENT)
 		result = attach_at(roots[0], mount->destination, mount, tree);
 	return result == -EROFS && annex >= 0 ? attach_at(annex, mount->destination, mount, tree) : result;
@@ -248,9 +229,7 @@ static int build(const struct config *config, int *roots, struct layout *layout)
 	struct mount_point directory;
 	if (!mount_point_open(roots[0], config->guest.process.directory, true, &directory))
 		close(directory.fd);
-	error = protected_paths_cover(&config->guest, roots[0], roots, &unsealed);
-	if (!error && layout->annex >= 0)
-		error = protected_paths_cover(&config->guest, layout->annex, roots, &unsealed);
+	error = protected_paths_cover(&config->guest, roots, layout->annex, &unsealed);
 	if (error)
 		return error;
 	error = seal(&unsealed);

@@ -210,3 +210,9 @@ def test_a_session_whose_result_cannot_be_printed_does_not_stay(caller: Caller) 
     result = caller.run("sh", "-c", "glacis do --name=unheard --detach --json >/dev/full")
     assert result.status == 125 and "cannot write to standard output" in result.stderr
     assert statuses(caller) == {}
+
+
+def test_a_folder_for_state_that_another_user_made_is_refused(user: Caller) -> None:
+    (user.base / "glacis").mkdir()
+    result = user.do("--name", "mine", "--detach")
+    assert result.status == 125 and "is open to another user" in result.stderr

@@ -62,6 +62,34 @@ def test_a_home_that_has_another_owner_is_a_home(user: Caller) -> None:
     assert user.at(user.base / "home").json("true")["working_folder"] is None
 
 
+def test_a_home_under_another_name_is_a_home(caller: Caller) -> None:
+    bound = caller.within("unshare", "--mount", "sh", "-c", f'mount --bind {caller.base}/home /srv && exec "$@"', "sh")
+    assert bound.at("/srv").json("true")["working_folder"] is None
+
+
+@pytest.mark.parametrize("flag", ["--keep=out", "--keep={}/out/new", "--save=./out/new", "--volume=out:/out",
+                                  "--rootfs=out", "--log=out/log", "--audit-log=out/log"])
+@pytest.mark.parametrize("target", ["../home", "{}/../home"])
+def test_a_projects_link_chooses_nothing_of_the_hosts(caller: Caller, flag: str, target: str) -> None:
+    (caller.folder / "out").symlink_to(target.format(caller.folder))
+    result = caller.sh("touch made", flag.format(caller.folder))
+    assert result.status == 125 and "goes through a link in the working folder" in result.stderr
+    assert os.listdir(caller.base / "home") == []
+
+
+def test_other_links_and_paths_are_followed(caller: Caller) -> None:
+    (caller.folder / "inner").symlink_to(caller.make("real").name)
+    (caller.base / "home/data").symlink_to(caller.folder / "real")
+    for path in "inner", "../home/data":
+        assert caller.sh("echo >>/out/file", f"--volume={path}:/out") == Result(0, "", "")
+    assert caller.at(caller.base / "home").sh("cat /out/file", "--volume=data:/out") == Result(0, "\n\n", "")
+
+
+def test_a_folders_name_stays_text_in_the_list(caller: Caller) -> None:
+    with caller.at(caller.make("é\x1b[1m\u009b")).session():
+        assert "/é\\x1b[1m\\xc2\\x9b " in caller.glacis("list").stdout
+
+
 def test_a_home_in_the_working_folder_is_hidden(caller: Caller) -> None:
     caller.make("../home/secret", "")
     assert caller.at(caller.base).do("find", "home", "work") == Result(0, "home\nwork\n", "")
