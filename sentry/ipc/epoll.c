@@ -43,7 +43,7 @@ static void wake_one_sleeper(struct epoll *epoll)
 }
 
 /*
- * An item that is listed already is still news to an outer set that waits for edges. That is told only once
+ * An item that is listed already is still news to an outer set that waits for edges. News is told only once
  * between two polls, so one event does not take every path through sets that nest.
  */
 void epoll_mark_ready(struct epoll_item *item)
@@ -52,9 +52,9 @@ void epoll_mark_ready(struct epoll_item *item)
 	if (!list_is_linked(&item->ready_link)) {
 		list_append(&epoll->ready, &item->ready_link);
 		wake_one_sleeper(epoll);
-	} else if (epoll->is_announced) {
-		return;
 	}
+	if (epoll->is_announced)
+		return;
 	epoll->is_announced = true;
 	wait_queue_notify(&epoll->events, POLL_READABLE);
 }

@@ -85,7 +85,7 @@ static void put_mapped_files(struct buf *notes, const struct task *task)
 	uint64_t count = 0;
 	buf_put_u64(&table, count);
 	buf_put_u64(&table, PAGE_BYTES);
-	for (struct region *region = mm_region_from(task->mm, 0); region;
+	for (struct region *region = mm_region_from(task->mm, 0); region && !names.error;
 	     region = mm_region_from(task->mm, region->end)) {
 		if (!region->file)
 			continue;

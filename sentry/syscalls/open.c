@@ -100,15 +100,17 @@ long sys_close_range(struct task *task, unsigned first, unsigned last, unsigned 
 	if ((flags & ~(CLOSE_RANGE_UNSHARE | CLOSE_RANGE_CLOEXEC)) || first > last)
 		return -EINVAL;
 	int error = flags & CLOSE_RANGE_UNSHARE ? fd_table_unshare(task) : 0;
+	if (error)
+		return error;
 	struct fd_table *table = task->files;
-	for (int fd = fd_table_next(table, (int)MIN(first, FD_TABLE_MAX));
-	     !error && fd >= 0 && (unsigned)fd <= last; fd = fd_table_next(table, fd + 1)) {
-		if (flags & CLOSE_RANGE_CLOEXEC)
+	int from = (int)MIN(first, FD_TABLE_MAX), to = (int)MIN(last, FD_TABLE_MAX);
+	if (!(flags & CLOSE_RANGE_CLOEXEC))
+		fd_table_close_range(table, from, to);
+	else
+		for (int fd = fd_table_next(table, from); fd >= 0 && fd <= to;
+		     fd = fd_table_next(table, fd + 1))
 			table->slots[fd].close_on_exec = true;
-		else
-			error = fd_table_close(table, fd);
-	}
-	return error;
+	return 0;
 }
 
 long sys_dup(struct task *task, int fd)

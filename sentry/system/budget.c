@@ -98,7 +98,8 @@ bool budget_has_descriptor(enum budget_claim claim)
 uint64_t budget_storage_room(void)
 {
 	budget_trim();
-	int64_t room = memory.limit - memory.stored - memory.spaces - measure_heap();
+	int64_t limit = MIN(memory.limit, INT64_MAX / 2); /* others add this room to counts of their own */
+	int64_t room = limit - memory.stored - memory.spaces - measure_heap();
 	return (uint64_t)MAX(room - steps_left_by(with_loan(BUDGET_LASTING)) * memory.step, 0);
 }
 

@@ -113,12 +113,25 @@ struct fd_table *fd_table_share(struct fd_table *table)
 	return table;
 }
 
+/* Each close may search the file's locks, so others get their turns. */
+static void close_many(struct fd_table *table, int first, int last, bool only_on_exec)
+{
+	enum { CLOSES_AT_ONCE = 64 };
+	unsigned count = 0;
+	for (int fd = fd_table_next(table, first); fd >= 0 && fd <= last; fd = fd_table_next(table, fd + 1)) {
+		if (only_on_exec && !table->slots[fd].close_on_exec)
+			continue;
+		ignore_result(fd_table_close(table, fd)); /* it is open */
+		if (++count % CLOSES_AT_ONCE == 0)
+			sched_pause();
+	}
+}
+
 void fd_table_put(struct fd_table *table)
 {
 	if (!table || !ref_put(&table->ref))
 		return;
-	for (int fd = fd_table_next(table, 0); fd >= 0; fd = fd_table_next(table, fd + 1))
-		ignore_result(fd_table_close(table, fd)); /* it is open */
+	close_many(table, 0, FD_TABLE_MAX, false);
 	alloc_free(table->slots);
 	alloc_free(table->taken);
 	alloc_free(table);
@@ -183,11 +196,14 @@ int fd_table_close(struct fd_table *table, int fd)
 	return 0;
 }
 
+void fd_table_close_range(struct fd_table *table, int first, int last)
+{
+	close_many(table, first, last, false);
+}
+
 void fd_table_close_on_exec(struct fd_table *table)
 {
-	for (int fd = fd_table_next(table, 0); fd >= 0; fd = fd_table_next(table, fd + 1))
-		if (table->slots[fd].close_on_exec)
-			ignore_result(fd_table_close(table, fd)); /* it is open */
+	close_many(table, 0, FD_TABLE_MAX, true);
 }
 
 static bool may_hold_more(const struct fd_table *table)

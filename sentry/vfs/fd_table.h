@@ -54,6 +54,7 @@ must_check int fd_table_set(struct fd_table *table, int fd, struct file *file, b
 
 /* These can wait. */
 must_check int fd_table_close(struct fd_table *table, int fd);
+void fd_table_close_range(struct fd_table *table, int first, int last);
 void fd_table_close_on_exec(struct fd_table *table);
 
 /* Puts a new reference to `file` at the lowest free descriptor, and returns that, or -EMFILE. Never waits. */

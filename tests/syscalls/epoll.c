@@ -156,6 +156,25 @@ TEST(an_outer_set_gets_an_edge_for_each_event_of_an_inner_level)
 	}
 }
 
+TEST(an_outer_set_gets_an_edge_for_each_file_that_becomes_ready)
+{
+	int inner = OK(epoll_create1(0)), outer = OK(epoll_create1(0));
+	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+	OK(epoll_ctl(outer, EPOLL_CTL_ADD, inner, &event));
+	for (int round = 0; round < 4; round++) {
+		for (int i = 0; i < 2; i++) {
+			int counter = OK(eventfd(0, 0));
+			OK(epoll_ctl(inner, EPOLL_CTL_ADD, counter,
+			             &(struct epoll_event){.events = EPOLLIN | EPOLLET}));
+			OK(eventfd_write(counter, 1));
+		}
+		CHECK_EQ(epoll_wait(outer, &event, 1, 0), 1);
+		CHECK_EQ(epoll_wait(outer, &event, 1, 0), 0);
+		while (round % 2 && OK(epoll_wait(inner, &event, 1, 0)))
+			continue;
+	}
+}
+
 TEST(a_level_wakes_every_sleeper)
 {
 	int fd = OK(eventfd(0, 0));

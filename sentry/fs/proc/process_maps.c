@@ -53,6 +53,8 @@ static struct buf name_of(const struct region *region, const struct task *caller
 static void put_region(struct buf *out, const struct region *region, const struct task *caller)
 {
 	auto_buf struct buf name = name_of(region, caller);
+	if (name.error)
+		buf_fail(out, name.error);
 	put_range(out, region, name.size > 0);
 	for (size_t i = 0; i < name.size; i++) {
 		if (name.data[i] == '\n') /* a file's name must not be able to forge a line */
@@ -78,7 +80,7 @@ int show_maps(const struct query *query, struct buf *out)
 	const struct mm *mm = query_memory(query);
 	if (!mm)
 		return 0;
-	for (const struct region *region = mm_region_from(mm, 0); region;
+	for (const struct region *region = mm_region_from(mm, 0); region && !out->error;
 	     region = mm_region_from(mm, region->end))
 		put_region(out, region, query->caller);
 	put_vdso(out);
@@ -241,7 +243,7 @@ int show_smaps(const struct query *query, struct buf *out)
 		*kind_of(&mapped, region) +=
 			region->protection == PROT_NONE ? 0 : region->end - region->start;
 
-	for (const struct region *region = mm_region_from(mm, 0); region;
+	for (const struct region *region = mm_region_from(mm, 0); region && !out->error;
 	     region = mm_region_from(mm, region->end)) {
 		struct memory_use share = take_share(region, &resident, &mapped);
 		put_region(out, region, query->caller);
