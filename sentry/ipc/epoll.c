@@ -94,14 +94,25 @@ void epoll_forget(struct file *file)
 		destroy_item(item);
 }
 
+/* A poll may end before it reaches an inner set, whose next news must get out. Sets nest five deep. */
+static void expect_news(struct epoll *epoll)
+{
+	if (!epoll->is_announced)
+		return;
+	epoll->is_announced = false;
+	list_for_each(item, &epoll->nested, struct epoll_item, nested_link)
+		expect_news(epoll_of(item->key.file));
+}
+
 static uint32_t set_poll(struct file *file, struct task *task)
 {
 	struct epoll *epoll = epoll_of(file);
-	epoll->is_announced = false;
+	expect_news(epoll);
 	list_for_each(item, &epoll->ready, struct epoll_item, ready_link) {
 		if (epoll_poll_item(item, task))
 			return POLL_READABLE;
-		list_remove(&item->ready_link);
+		if (task) /* a signalfd is ready only for a task, and a checkpoint has none */
+			list_remove(&item->ready_link);
 	}
 	return 0;
 }

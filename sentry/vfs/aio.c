@@ -293,8 +293,6 @@ long aio_submit(struct task *task, uint64_t id, int64_t count, struct uaddr requ
 		task->replay.items = (uint64_t)done;
 		if (error == -ERESTARTNOINTR)
 			return error;
-		if (done + 1 < count)
-			sched_pause();
 		if (error || task_is_interrupted(task))
 			return error ? (done ? done : error) : done + 1;
 	}

@@ -1,6 +1,7 @@
 /* epoll. */
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/signalfd.h>
 
 #include "tests/syscalls/streams.h"
 
@@ -173,6 +174,33 @@ TEST(an_outer_set_gets_an_edge_for_each_file_that_becomes_ready)
 		while (round % 2 && OK(epoll_wait(inner, &event, 1, 0)))
 			continue;
 	}
+}
+
+TEST(an_edge_passes_through_a_set_that_is_ready_anyway)
+{
+	int first = OK(eventfd(0, 0)), second = OK(eventfd(0, 0));
+	int inner = watching(first, EPOLLIN), middle = watching(OK(eventfd(1, 0)), EPOLLIN);
+	OK(control(inner, EPOLL_CTL_ADD, second, EPOLLIN));
+	OK(control(middle, EPOLL_CTL_ADD, inner, EPOLLIN));
+	int outer = watching(middle, EPOLLIN | EPOLLET);
+	OK(eventfd_write(first, 1));
+	CHECK_EQ(next_event(outer).events, EPOLLIN);
+	CHECK_EQ(next_event(outer).events, 0);
+	OK(eventfd_write(second, 1));
+	CHECK_EQ(next_event(outer).events, EPOLLIN);
+}
+
+TEST(a_pending_signal_stays_ready_in_a_nested_set)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR1);
+	OK(sigprocmask(SIG_BLOCK, &set, NULL));
+	int inner = watching(OK(signalfd(-1, &set, 0)), EPOLLIN), outer = watching(inner, EPOLLIN);
+	OK(raise(SIGUSR1));
+	snapshot_point();
+	CHECK_EQ(next_event(outer).events, EPOLLIN);
+	CHECK_EQ(next_event(inner).events, EPOLLIN);
 }
 
 TEST(a_level_wakes_every_sleeper)
