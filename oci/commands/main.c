@@ -31,7 +31,10 @@ static int dispatch(const struct invocation *invocation)
 		.json = !strcmp(cli_value(invocation, FLAG_LOG_FORMAT) ?: "", "json"),
 		.debug = cli_is_set(invocation, FLAG_DEBUG),
 	};
-	int error = invocation->command == &command_do ? project_links_check("log", options.file) : 0;
+	/* An engine's exec names its log by an absolute path, and has no project. */
+	bool has_project = invocation->command == &command_do ||
+	                   (invocation->command == &command_exec && options.file && *options.file != '/');
+	int error = has_project ? project_links_check("log", options.file) : 0;
 	return error ?: report_configure(&options) ?: invocation->command->run(invocation);
 }
 

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/host.h"
+#include "oci/do/project_links.h"
 #include "oci/host/sockets.h"
 #include "oci/image/checkpoint.h"
 #include "oci/report.h"
@@ -40,7 +41,8 @@ void warm_up_save(struct warm_up *warm_up, int control)
 	warm_up->has_waited = true;
 	auto_checkpoint struct checkpoint checkpoint = NO_CHECKPOINT;
 	checkpoint.needs_program = true;
-	int connection = connect_again(control);
+	/* A link that led nowhere at the start may do so now. */
+	int connection = project_links_check("save", warm_up->folder) ?: connect_again(control);
 	int error =
 		connection < 0 ? connection : checkpoint_request(&checkpoint, connection, warm_up->folder);
 	error = error ?: checkpoint_receive(&checkpoint);

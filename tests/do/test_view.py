@@ -68,7 +68,7 @@ def test_a_home_under_another_name_is_a_home(caller: Caller) -> None:
 
 
 @pytest.mark.parametrize("flag", ["--keep=out", "--keep={}/out/new", "--save=./out/new", "--volume=out:/out",
-                                  "--rootfs=out", "--log=out/log", "--audit-log=out/log"])
+                                  "--keep=../work/out", "--rootfs=out", "--log=out/log", "--audit-log=out/log"])
 @pytest.mark.parametrize("target", ["../home", "{}/../home"])
 def test_a_projects_link_chooses_nothing_of_the_hosts(caller: Caller, flag: str, target: str) -> None:
     (caller.folder / "out").symlink_to(target.format(caller.folder))
@@ -77,11 +77,29 @@ def test_a_projects_link_chooses_nothing_of_the_hosts(caller: Caller, flag: str,
     assert os.listdir(caller.base / "home") == []
 
 
+def test_a_link_that_starts_to_lead_out_gets_no_image(caller: Caller) -> None:
+    (caller.folder / "image").symlink_to("kept/../../home")
+    result = caller.sh("read line", "--keep=kept", "--save=image")
+    assert result.status == 125 and "goes through a link in the working folder" in result.stderr
+    assert os.listdir(caller.base / "home") == []
+
+
+def test_a_sessions_command_follows_no_link_of_the_project(caller: Caller) -> None:
+    (caller.folder / "out").symlink_to("../home")
+    with caller.session() as name:
+        for argv in ("exec", "--keep=out"), ("--log=out/log", "exec"):
+            assert "goes through a link in the working folder" in caller.glacis(*argv, name, "touch", "made").stderr
+    assert os.listdir(caller.base / "home") == []
+
+
 def test_other_links_and_paths_are_followed(caller: Caller) -> None:
     (caller.folder / "inner").symlink_to(caller.make("real").name)
     (caller.base / "home/data").symlink_to(caller.folder / "real")
     for path in "inner", "../home/data":
         assert caller.sh("echo >>/out/file", f"--volume={path}:/out") == Result(0, "", "")
+    (caller.folder / "home").symlink_to("../home")
+    stale = caller.run("env", f"PWD={caller.base}", "glacis", "do", f"--volume={caller.base}/home:/out", "true")
+    assert stale == Result(0, "", "")
     assert caller.at(caller.base / "home").sh("cat /out/file", "--volume=data:/out") == Result(0, "\n\n", "")
 
 
