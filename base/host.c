@@ -1,6 +1,6 @@
 #include "base/host.h"
 
-#include <sys/random.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -39,7 +39,9 @@ int64_t host_clock(int clock)
 void host_random(void *out, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		long count = host_result(getrandom((char *)out + done, size - done, 0));
+		/* Since 2.41 libc's own maps memory for each thread, in a way that no filter of ours allows.
+		 */
+		long count = host_result(syscall(SYS_getrandom, (char *)out + done, size - done, 0));
 		INVARIANT(count > 0 || count == -EINTR);
 		if (count > 0)
 			done += (size_t)count;

@@ -26,9 +26,15 @@
 #include "platform/page_map.h"
 #include "platform/systrap/notary.h"
 
+#ifndef MADV_GUARD_INSTALL /* Linux 6.13 */
+#define MADV_GUARD_INSTALL 102
+#define MADV_GUARD_REMOVE 103
+#endif
+
 /* clang-format off */
 #define ALLOW(call, why, ...) {SYS_##call, #call, false, why, {__VA_ARGS__}}
-#define DECLINE(call, why) {SYS_##call, #call, true, why, {ANY}}
+#define DECLINE_IF(call, why, ...) {SYS_##call, #call, true, why, {__VA_ARGS__}}
+#define DECLINE(call, why) DECLINE_IF(call, why, ANY)
 #define KEEP(capability, why) {capability, #capability, why}
 
 /* The manual shows values as they are spelled here, so none may hide behind a name of our own. */
@@ -117,6 +123,8 @@ static const struct filter_rule sentry_rules[] = {
 	ALLOW(mremap, "growing large allocations", ONLY(3, flags, MREMAP_MAYMOVE)),
 	ALLOW(madvise, "giving memory back", IS(2, advice, MADV_DONTNEED)),
 	ALLOW(getcpu, "the current core, where the vDSO does not tell", ANY),
+	DECLINE_IF(madvise, "libc tries it for a stack's guard, and falls back on mprotect",
+	           IS(2, advice, MADV_GUARD_INSTALL, MADV_GUARD_REMOVE)),
 	{0},
 };
 
@@ -176,7 +184,7 @@ static const struct filter_rule gofer_rules[] = {
 	                    IN_DELETE_SELF, IN_EXCL_UNLINK, IN_ONLYDIR)),
 	ALLOW(inotify_rm_watch, "noticing changes from outside", ANY),
 	DECLINE(mremap, "realloc copies instead"),
-	DECLINE(madvise, "libc tries it as a thread ends"),
+	DECLINE(madvise, "libc tries it as a thread starts and ends"),
 	{0},
 };
 
@@ -213,6 +221,8 @@ static const struct filter_rule network_rules[] = {
 	ALLOW(epoll_wait, "the relays' events", ANY),
 	ALLOW(poll, "waiting a second at most for the audit log's reader", IS(1, count, 1)),
 	ALLOW(pause, "resting, when it only writes the audit log", ANY),
+	DECLINE(mremap, "realloc copies instead"),
+	DECLINE(madvise, "libc tries it as a thread starts and ends"),
 	{0},
 };
 

@@ -34,7 +34,7 @@ def ending_of(sentry: Sentry) -> tuple[int, str]:
 def test_only_the_listed_calls_reach_the_host(site: Site, glacis: Runtime) -> None:
     rules = json.loads(run(*glacis.command, "confinement", "--format=json").stdout)["glacis-sentry"]["syscalls"]
     free = {NUMBERS[rule["name"]] for rule in rules if rule["action"] == "allow" and not rule["arguments"]}
-    declined = {NUMBERS[rule["name"]] for rule in rules if rule["action"] == "enosys"}
+    declined = {NUMBERS[rule["name"]] for rule in rules if rule["action"] == "enosys" and not rule["arguments"]}
     with site.launch() as sentry:
         # -1 is no descriptor, address or valid set of flags, and no rule allows it.
         results = {number: sentry.call(number, *[-1] * ARGUMENTS) for number in set(range(1024)) - free - {URETPROBE}}
