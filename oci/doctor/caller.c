@@ -9,6 +9,7 @@
 #include "base/alloc.h"
 #include "oci/cgroup/files.h"
 #include "oci/cgroup/hierarchy.h"
+#include "oci/cgroup/systemd.h"
 #include "oci/host/capture.h"
 #include "oci/host/files.h"
 #include "oci/options/options.h"
@@ -86,7 +87,7 @@ static char *find_delegated_group(char *own)
 		return take(highest);
 	auto_free char *manager = need(
 		alloc_printf(CGROUP_ROOT "/user.slice/user-%u.slice/user@%u.service", geteuid(), geteuid()));
-	return access(manager, W_OK) ? NULL : take(manager);
+	return !systemd_serves_user() || access(manager, W_OK) ? NULL : take(manager);
 }
 
 static struct finding check_version_2(char *own)

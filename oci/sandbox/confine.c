@@ -44,7 +44,10 @@ int confine_begin(const char *name, int log, const int *kept, size_t count)
 
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
-	if (prctl(PR_SET_NAME, name) < 0 || setsid() < 0 || setrlimit(RLIMIT_CORE, &(struct rlimit){0}) < 0)
+	/* No filter can read what sched_setattr asks for, and a real-time thread is outside a CPU quota. */
+	const struct rlimit none = {0};
+	if (prctl(PR_SET_NAME, name) < 0 || setsid() < 0 || setrlimit(RLIMIT_CORE, &none) < 0 ||
+	    setrlimit(RLIMIT_RTPRIO, &none) < 0 || setrlimit(RLIMIT_NICE, &none) < 0)
 		return fail_host("cannot set up %s", name);
 	signals_unblock_all();
 	return 0;
