@@ -96,12 +96,21 @@ static const char **build_environment(struct task *task, const struct process_sp
 	return *place ? take(list) : NULL;
 }
 
-/* As under runc, the user need not be able to reach the directory. */
-static int enter_directory(struct task *privileged, struct task *starter, const char *name)
+/*
+ * As under runc, the user need not be able to reach the directory. A job's user must, where a link leads
+ * there: a project or an earlier job may have made it.
+ */
+static int enter_directory(struct task *privileged, struct task *starter, const char *name, bool is_job)
 {
 	auto_path struct path directory = {0};
-	int error = vfs_lookup(privileged, AT_FDCWD, name, LOOKUP_FOLLOW | LOOKUP_DIRECTORY, &directory);
-	return error ? error : fs_context_set_cwd(starter->fs, privileged->creds, &directory);
+	unsigned flags = LOOKUP_FOLLOW | LOOKUP_DIRECTORY;
+	struct task *walker = privileged;
+	int error = vfs_lookup(walker, AT_FDCWD, name, flags | (is_job ? LOOKUP_NO_SYMLINKS : 0), &directory);
+	if (error && is_job) {
+		walker = starter;
+		error = vfs_lookup(walker, AT_FDCWD, name, flags, &directory);
+	}
+	return error ? error : fs_context_set_cwd(starter->fs, walker->creds, &directory);
 }
 
 static int bind_console(struct task *privileged, struct file *slave)
@@ -173,7 +182,7 @@ int boot_process(struct container *container, const struct process_spec *spec,
 		error = boot_create_task(container, spec, &starter);
 	if (error)
 		return boot_fail(fault, error, "cannot give a process its user and capabilities");
-	error = enter_directory(privileged, starter, spec->directory);
+	error = enter_directory(privileged, starter, spec->directory, request.job);
 	if (error)
 		return boot_fail(fault, error, "cannot enter the working directory %s", spec->directory);
 

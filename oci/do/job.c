@@ -143,7 +143,8 @@ static int run_job(struct venue *venue, const struct job_plan *plan, struct outc
 	struct watchdog watchdog = {
 		.timeout_ns = terms->limits.timeout_ns, .control = request.control, .state = state};
 	int error = plan->warm_up ? warm_up_begin(plan->warm_up, &request.process, &request.streams)
-	                          : screens_guard_input(&terms->process, &request.streams);
+	                          : screens_guard_input(&terms->process, !terms->json && !state->is_session,
+	                                                &request.streams);
 	error = error ?: open_outputs(outcome, terms, &request.streams) ?: watchdog_start(&watchdog);
 	if (error) {
 		process_streams_close(&request.streams);

@@ -19,9 +19,9 @@ static bool is_passed_terminal(const struct process_spec *process, int fd)
 	return !(process->terminal_streams & 1U << fd) && isatty(fd);
 }
 
-int screens_guard_input(const struct process_spec *process, struct process_streams *streams)
+int screens_guard_input(const struct process_spec *process, bool is_wanted, struct process_streams *streams)
 {
-	if (!is_passed_terminal(process, STDIN_FILENO) || screens_have_keyboard())
+	if (!is_passed_terminal(process, STDIN_FILENO) || (is_wanted && screens_have_keyboard()))
 		return 0;
 	streams->standard[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	return streams->standard[STDIN_FILENO] < 0 ? fail_host("cannot open /dev/null") : 0;

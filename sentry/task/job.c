@@ -1,8 +1,11 @@
 #include "sentry/task/job.h"
 
+#include <sys/ptrace.h>
+
 #include "base/alloc.h"
 #include "sentry/task/pids.h"
 #include "sentry/task/spawn.h"
+#include "sentry/task/tracee.h"
 #include "sentry/task/usage.h"
 
 struct job *job_create(void (*shrunk)(void *argument), void *argument)
@@ -40,6 +43,17 @@ void job_note_end(const struct process *process)
 		job->shrunk(job->argument);
 }
 
+/* A tracer of another job could keep a killed thread at its exit stop for good. */
+static void deny_exit_stops(struct process *process)
+{
+	list_for_each(thread, &process->threads, struct task, thread_link) {
+		if (!thread->tracee)
+			continue;
+		thread->tracee->options &= ~(unsigned)PTRACE_O_TRACEEXIT;
+		task_kill(thread, process->exit_status);
+	}
+}
+
 bool job_kill(const struct job *job, struct container *container)
 {
 	bool remains = false;
@@ -48,6 +62,7 @@ bool job_kill(const struct job *job, struct container *container)
 		if (process->job != job || process_has_ended(process))
 			continue;
 		process_signal_from_outside(process, SIGKILL);
+		deny_exit_stops(process);
 		remains = true;
 	}
 	return remains;

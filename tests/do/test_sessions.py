@@ -104,6 +104,25 @@ def test_a_timeout_ends_two_processes_that_trace_each_other(root: Caller) -> Non
         assert root.glacis("exec", name, *LIST_PROGRAMS).stdout == "ps\n"
 
 
+def test_a_timeout_ends_a_command_that_an_earlier_one_traces(root: Caller) -> None:
+    tracer = ("import ctypes, time; SEIZE, TRACE_EXIT = 0x4206, 0x40; pid = int(open('/tmp/pid').read()); "
+              "print(ctypes.CDLL(None).ptrace(SEIZE, pid, 0, TRACE_EXIT), flush=True); time.sleep(600)")
+    with root.session() as name:
+        root.glacis("exec", name, "sh", "-c", f'mkfifo /tmp/pid; python3 -c "{tracer}" >/tmp/said 2>&1 &')
+        assert root.glacis("exec", "--timeout=3", name, "sh", "-c", "echo $$ >/tmp/pid; exec sleep 600").status == 124
+        assert root.glacis("exec", name, "cat", "/tmp/said") == Result(0, "0\n", "")
+
+
+def test_a_link_starts_no_command_where_its_user_cannot_go(root: Caller) -> None:
+    root.make("../closed")
+    root.make("../closed/open").chmod(0o755)
+    with root.session("--user=1000", f"--volume={root.base}/closed:/closed") as name:
+        assert root.glacis("exec", name, "sh", "-c", "cd /tmp; mkdir a; ln -s /closed/open a/in; ln -s /usr out").status == 0
+        assert root.glacis("exec", "--workdir=/tmp/out", name, "pwd", "-P") == Result(0, "/usr\n", "")
+        assert root.glacis("exec", "--workdir=/closed/open", name, "true") == Result(0, "", "")
+        assert "permission denied" in root.glacis("exec", "--workdir=/tmp/a/in", name, "true").stderr.lower()
+
+
 def test_the_cpu_time_of_a_command_stays_counted(root: Caller) -> None:
     work = "import time\nwhile time.process_time() < 0.2: pass"
     with root.session() as name:

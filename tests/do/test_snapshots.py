@@ -1,5 +1,6 @@
 """Saving a warm program or a session, and starting from the image."""
 import json
+import os
 import stat
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -125,3 +126,10 @@ def test_a_session_is_not_parked_with_a_file_whose_bytes_are_gone(caller: Caller
         assert result.status == 1 and "has moved notes or set its attributes" in result.stderr
         assert caller.glacis("exec", name, "rm", "notes") == DONE
         assert caller.glacis("checkpoint", "--image-path", image, name) == DONE
+
+
+def test_a_stream_that_was_opened_again_keeps_its_access(caller: Caller) -> None:
+    code = "import fcntl, os; fd = os.open('/dev/stderr', 0); input(); print(fcntl.fcntl(fd, fcntl.F_GETFL) & 3)"
+    both_ways = ("sh", "-c", 'exec "$@" 2<>log', "sh", "glacis", "do")
+    assert caller.run(*both_ways, "--save=../image", "python3", "-c", code).status == 0
+    assert caller.run(*both_ways, "--from=../image", stdin="\n").stdout == f"{os.O_RDONLY}\n"

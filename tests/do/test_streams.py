@@ -79,6 +79,15 @@ def test_the_guest_cannot_read_what_is_typed_for_another(caller: Caller, start: 
         assert client.wait(TIMEOUT) == 0
 
 
+def test_with_json_the_guest_does_not_get_the_keyboard(caller: Caller) -> None:
+    check = ("--json", "sh", "-c", "! test -t 0 && ! read line && ! echo >&0")
+    with caller.session() as name:
+        for argv in ("do", *check), ("exec", check[0], name, *check[1:]):
+            with on_terminal(caller.shell("glacis", *argv)) as (screen, client):
+                screen.until('"exit_code"')
+                assert client.wait(TIMEOUT) == 0
+
+
 def test_an_end_of_file_that_is_typed_ahead_is_no_hang_up(caller: Caller) -> None:
     script = "read line; glacis do --memory=none sh -c 'sleep 0.2; echo alive'"
     with on_terminal(caller.shell("sh", "-c", script)) as (screen, client):

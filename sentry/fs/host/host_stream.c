@@ -296,7 +296,8 @@ int host_stream_adopt(int fd, int number, uint32_t uid, uint32_t gid, struct fil
 	                   stream->host_flags & (O_ACCMODE | O_APPEND | O_NONBLOCK), out);
 }
 
-int host_stream_share(const struct file *file, struct file **out)
+int host_stream_share(const struct file *file, int access, struct file **out)
 {
-	return create_file(stream_of(file_inode(file)), &file->path, &shared_offset_ops, file->flags, out);
+	int flags = (file->flags & O_ACCMODE) == O_RDWR ? (file->flags & ~O_ACCMODE) | access : file->flags;
+	return create_file(stream_of(file_inode(file)), &file->path, &shared_offset_ops, flags, out);
 }

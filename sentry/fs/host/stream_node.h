@@ -26,5 +26,5 @@ static inline struct host_stream *stream_of(struct inode *inode)
 
 extern const struct snapshot_kind host_stream_kind, host_stream_inode_kind;
 
-/* A further file on the same description as `file`, with the same offset. */
-must_check int host_stream_share(const struct file *file, struct file **out);
+/* A further file on the same description as `file`, with the same offset. `access` can only narrow. */
+must_check int host_stream_share(const struct file *file, int access, struct file **out);

@@ -107,7 +107,7 @@ static void *load_stream(struct loader *loader)
 
 	struct file *file = NULL;
 	if (was_reopened)
-		load_try(loader, host_stream_share(successor, &file));
+		load_try(loader, host_stream_share(successor, access, &file));
 	else
 		file = file_get(successor);
 	if (file && had_events)
