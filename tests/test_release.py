@@ -1,4 +1,4 @@
-"""Each way of installing glacis works in a new Debian 12 root. The tests run in order, and share one checkout."""
+"""Each way of installing glacis works in a new Debian root. The tests run in order, and share one checkout."""
 import json
 import os
 import subprocess
@@ -12,7 +12,7 @@ from manual import script_under
 from rig import PROJECT
 from rig import image as images
 from rig.machine import boot, obstacle
-from rig.new_root import NewRoot
+from rig.new_root import BARE_13, NewRoot
 from rig.runtime import Result, scratch_folder
 
 pytestmark = pytest.mark.long
@@ -20,6 +20,16 @@ pytestmark = pytest.mark.long
 CHECKOUT = "srv/glacis"
 INSTALLED = {"bin/glacis", "share/man/man1/glacis.1", "share/bash-completion/completions/glacis",
              "share/zsh/site-functions/_glacis"}
+# The Sentry hires a worker for each sync that it waits for, and each of those draws randomness.
+BUSY_WORKERS = """
+import concurrent.futures, os
+def work(number):
+    fd = os.open(f"/out/{number}", os.O_WRONLY | os.O_CREAT)
+    for _ in range(100):
+        os.write(fd, os.urandom(8))
+        os.fsync(fd)
+print(len(list(concurrent.futures.ThreadPoolExecutor(96).map(work, range(96)))))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -32,13 +42,19 @@ def folder() -> Iterator[Path]:
         yield folder
 
 
+def install_from_git(root: NewRoot) -> None:
+    subprocess.run(["git", "clone", "--quiet", "--bare", PROJECT.as_uri(), root.path / "srv/glacis.git"], check=True)
+    commands = script_under("docs/install.md", "From a git URL").replace("URL", "file:///srv/glacis.git")
+    root.shell(f"cd /srv\n{commands} 2>&1 | tee /srv/log\ntest ! -e build/tests")
+    assert "warning" not in (root.path / "srv/log").read_text().lower()
+
+
 @pytest.fixture(scope="module")
 def from_git(folder: Path) -> NewRoot:
     """A root in which glacis has been installed and packed. The checkout is then moved out, into `folder`."""
     root = NewRoot.make(folder / "from-git")
-    subprocess.run(["git", "clone", "--quiet", "--bare", PROJECT.as_uri(), root.path / "srv/glacis.git"], check=True)
-    commands = script_under("docs/install.md", "From a git URL").replace("URL", "file:///srv/glacis.git")
-    root.shell(f"cd /srv\n{commands} 2>&1 | tee /srv/log\ntest ! -e build/tests\ntools/deb")
+    install_from_git(root)
+    root.shell(f"cd /{CHECKOUT}\ntools/deb")
     (root.path / CHECKOUT).rename(folder / "checkout")
     return root
 
@@ -62,7 +78,6 @@ def assert_works(root: NewRoot, program: str) -> None:
 def test_the_install_from_a_git_url(from_git: NewRoot) -> None:
     prefix = from_git.path / "usr/local"
     assert {str(path.relative_to(prefix)) for path in prefix.rglob("*") if path.is_file()} == INSTALLED
-    assert "warning" not in (from_git.path / "srv/log").read_text().lower()
     assert_works(from_git, "/usr/local/bin/glacis")
 
 
@@ -82,3 +97,11 @@ def test_the_two_commands_of_the_readme(from_git: NewRoot, folder: Path) -> None
     subprocess.run(["cp", "--archive", folder / "checkout", root.path / CHECKOUT], check=True)
     root.shell(f"cd /{CHECKOUT}\ntools/try | tee /srv/log\ntools/test {os.environ['GLACIS_INNER_TESTS']}")
     assert "6 * 7 = 42" in (root.path / "srv/log").read_text()
+
+
+def test_the_filters_suit_a_newer_libc(folder: Path) -> None:
+    root = NewRoot.make(folder / "debian-13", BARE_13)
+    install_from_git(root)
+    (root.path / "mnt/work.py").write_text(BUSY_WORKERS)
+    root.shell("cd /mnt; glacis do --allow 127.0.0.1:9 --volume /mnt:/out -- python3 work.py >/srv/said")
+    assert (root.path / "srv/said").read_text() == "96\n"

@@ -117,7 +117,8 @@ def test_a_link_starts_no_command_where_its_user_cannot_go(root: Caller) -> None
     root.make("../closed")
     root.make("../closed/open").chmod(0o755)
     with root.session("--user=1000", f"--volume={root.base}/closed:/closed") as name:
-        assert root.glacis("exec", name, "sh", "-c", "cd /tmp; mkdir a; ln -s /closed/open a/in; ln -s /usr out").status == 0
+        links = "cd /tmp; mkdir a; ln -s /closed/open a/in; ln -s /usr out"
+        assert root.glacis("exec", name, "sh", "-c", links).status == 0
         assert root.glacis("exec", "--workdir=/tmp/out", name, "pwd", "-P") == Result(0, "/usr\n", "")
         assert root.glacis("exec", "--workdir=/closed/open", name, "true") == Result(0, "", "")
         assert "permission denied" in root.glacis("exec", "--workdir=/tmp/a/in", name, "true").stderr.lower()

@@ -21,12 +21,13 @@ class Image:
     variable: str  # names a root filesystem to use instead
     packages: tuple[str, ...]
     conda_packages: tuple[str, ...] = ()  # for CONDA_PREFIX, if this machine has micromamba
+    release: str = RELEASE
 
     def path(self) -> Path:
         if self.variable in os.environ:
             return Path(os.environ[self.variable]).resolve()
-        recipe = hashlib.sha256(" ".join((RELEASE, *self.packages, *self.conda_packages)).encode()).hexdigest()[:8]
-        root = CACHE / f"{self.name}-{recipe}"
+        recipe = " ".join((self.release, *self.packages, *self.conda_packages))
+        root = CACHE / f"{self.name}-{hashlib.sha256(recipe.encode()).hexdigest()[:8]}"
         CACHE.mkdir(parents=True, exist_ok=True)
         with open(CACHE / f"{self.name}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
@@ -39,7 +40,7 @@ class Image:
         unfinished = root.with_suffix(".unfinished")
         remove_folder(unfinished)
         subprocess.run(["mmdebstrap", "--quiet", "--variant=essential", f"--include={','.join(self.packages)}",
-                        RELEASE, unfinished, _mirror()], check=True)
+                        self.release, unfinished, _mirror()], check=True)
         (unfinished / "etc/hosts").write_text("127.0.0.1 localhost box\n::1 localhost\n")
         if self.conda_packages and shutil.which("micromamba"):
             subprocess.run(["micromamba", "create", "--quiet", "--yes", "--always-copy", "--channel", "conda-forge",

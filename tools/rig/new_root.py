@@ -8,6 +8,7 @@ from rig import cgroup
 from rig.image import Image
 
 BARE = Image("bare", "GLACIS_BARE_IMAGE", ("apt", "mount"))
+BARE_13 = Image("bare-13", "GLACIS_BARE_13_IMAGE", BARE.packages, release="trixie")
 MEMORY_LIMIT = 8 << 30
 PIDS_LIMIT = 16384
 
@@ -28,8 +29,8 @@ class NewRoot:
     path: Path
 
     @staticmethod
-    def make(path: Path) -> "NewRoot":
-        subprocess.run(["cp", "--archive", BARE.path(), path], check=True)
+    def make(path: Path, image: Image = BARE) -> "NewRoot":
+        subprocess.run(["cp", "--archive", image.path(), path], check=True)
         for name in ("etc/hosts", "etc/resolv.conf"):
             shutil.copyfile(f"/{name}", path / name)
         # Nobody is there to say yes, and no package may start a daemon.
