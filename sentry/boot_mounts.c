@@ -14,13 +14,16 @@
 #include "sentry/vfs/names.h"
 
 static int open_host_files(struct container *container, uint32_t index, enum gofer_coherence coherence,
-                           bool overlay, struct inode **out)
+                           bool overlay, bool read_only, struct inode **out)
 {
-	if (!overlay)
-		return gofer_fs_create(container->gofer, index, coherence, out);
-	auto_inode struct inode *lower = NULL;
-	return gofer_fs_create(container->gofer, index, coherence, &lower)
-	               ?: overlay_create(container, lower, out);
+	auto_inode struct inode *files = NULL;
+	int error = gofer_fs_create(container->gofer, index, coherence, &files);
+	if (error || overlay)
+		return error ?: overlay_create(container, files, out);
+	error = read_only ? 0 : gofer_fs_expect_changes(files);
+	if (!error)
+		*out = take(files);
+	return error;
 }
 
 /* A tmpfs or an overlay that is to be read-only stays writable until all is mounted. */
@@ -37,7 +40,8 @@ static int mount_bind_request(struct task *task, const struct mount_request *req
 	auto_inode struct inode *root = NULL;
 	auto_path struct path target = {0};
 	enum gofer_coherence coherence = request->rarely_changes ? GOFER_CACHED : GOFER_SHARED;
-	int error = open_host_files(task->container, index, coherence, request->overlay, &root);
+	int error = open_host_files(task->container, index, coherence, request->overlay,
+	                            request->flags & MOUNT_READ_ONLY, &root);
 	if (!error)
 		error = boot_place_make(task, request->destination,
 		                        (inode_is_directory(root) ? S_IFDIR : S_IFREG) | 0755, &target);
@@ -229,8 +233,9 @@ static int mount_root(struct container *container, const struct container_spec *
 	bool deferred = spec->root_read_only && spec->root_overlay;
 	struct mount_spec shown = {.flags = MOUNT_LOCKED | spec->root_flags |
 	                                    (spec->root_read_only && !deferred ? MOUNT_READ_ONLY : 0)};
-	int error = open_host_files(container, 0, GOFER_CACHED, spec->root_overlay, &root)
-	                    ?: mount_table_create(root, &shown, &container->mounts);
+	int error =
+		open_host_files(container, 0, GOFER_CACHED, spec->root_overlay, spec->root_read_only, &root)
+			?: mount_table_create(root, &shown, &container->mounts);
 	return error || !deferred ? error : seal_later(mount_table_root(container->mounts), unsealed);
 }
 

@@ -253,3 +253,41 @@ def test_a_listed_device_replaces_a_usual_one(glacis: Runtime, make_bundle: Make
     bundle.config["linux"]["devices"] = [
         {"path": "/dev/random", "type": "c", "major": 1, "minor": 9, "fileMode": 0o600, "uid": 7}]
     assert glacis.run(bundle) == Result(0, "600 7 9\n", "")
+
+
+CHANGES_THROUGH_ONE_LINK = """
+cd /linked
+cat 1a >/dev/null; echo new >1b
+ls -l >/dev/null; cp 1b 2b
+exec 3<3a 4>>3b; echo more >&4; cat <&3; stat -c %s 3a 3b
+chmod 600 4a 4b 5a; cat 6a 6b >/dev/null; chown 7 6a 6b
+mv 7a 7c; chmod 600 7c; rm 8a; echo more >>8b
+ln 9a 9c; echo more >>9c; stat -c '%h %s' 9a 9c
+echo made >made; ln made again; exec 5<made; flock 5; sleep 1.1; flock -n again true || echo shared
+echo still >&4; stat -c %s 3b; flock 4; flock -n 3b true || echo locked
+"""
+
+
+@pytest.mark.parametrize("as_volume", [False, True], ids=["root", "volume"])
+def test_on_overlayfs_a_change_goes_to_the_link_that_was_named(glacis: Runtime, runc: Runtime, make_bundle: MakeBundle,
+                                                               image: Path, as_volume: bool) -> None:
+    def outcome(runtime: Runtime) -> Result:
+        show = "stat -c '%n %a %u' *; grep '' *"
+        bundle = make_bundle("sh", "-c", CHANGES_THROUGH_ONE_LINK + show)
+        root = use_own_root(bundle, image)
+        bundle.config["root"]["readonly"] = False
+        (root / "linked").mkdir()
+        for number in range(1, 10):
+            (root / f"linked/{number}a").write_text("old\n")
+            os.link(root / f"linked/{number}a", root / f"linked/{number}b")
+        layered = root / "linked" if as_volume else root
+        if as_volume:
+            bundle.bind("/linked", layered, writable=True)
+        layers = f"lowerdir={layered},upperdir=upper,workdir=work,index=off"
+        script = (f"cd {bundle.volume}; mount -t tmpfs layers {bundle.volume}; cd {bundle.volume}; mkdir upper work; "
+                  f'mount -t overlay -o {layers} layered {layered}; sleep 0.1; "$@"; cd {root}/linked; {show}')
+        return runtime.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", script, "sh"))
+
+    expected = outcome(runc)
+    assert expected.stdout.count("1a:old\n1b:new\n") == 2 and expected.stderr == ""
+    assert outcome(glacis) == expected

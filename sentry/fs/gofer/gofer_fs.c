@@ -3,6 +3,7 @@
 #include <linux/magic.h>
 
 #include "base/alloc.h"
+#include "base/host.h"
 #include "sentry/fs/gofer/attributes.h"
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
@@ -125,6 +126,15 @@ int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coher
 	node->handle = take(handle);
 	*out = &node->inode;
 	return 0;
+}
+
+int gofer_fs_expect_changes(struct inode *root)
+{
+	struct filesystem_usage usage;
+	int result = gofer_usage(root, &usage);
+	if (result == 0 && usage.magic == OVERLAYFS_SUPER_MAGIC)
+		node_fs(node_of(root))->layered_at = host_clock(CLOCK_REALTIME_COARSE);
+	return result == -ENOMEM ? result : 0; /* a FUSE server need not answer */
 }
 
 void gofer_fs_doubt_caches(struct gofer_client *client)

@@ -15,5 +15,8 @@ enum gofer_coherence {
 must_check int gofer_fs_create(struct gofer_client *client, uint32_t root, enum gofer_coherence coherence,
                                struct inode **out);
 
+/* Prepares a new one for guests that write to it, before its first lookup. Can wait. */
+must_check int gofer_fs_expect_changes(struct inode *root);
+
 /* Makes all that was changed from outside so far appear at its next use, in all of this Gofer's trees. */
 void gofer_fs_doubt_caches(struct gofer_client *client);

@@ -104,7 +104,7 @@ static int read_step(struct node_call *call, struct gofer_node *parent, const ch
 	const char *link_text = S_ISLNK(attributes.mode) ? buf_get_string(reply) : NULL;
 	if (reply->error)
 		return -EIO;
-	struct gofer_node *node = parent ? node_obtain(node_fs(parent), &attributes, call->asked_at) : NULL;
+	struct gofer_node *node = parent ? node_obtain_at(parent, name, &attributes, call->asked_at) : NULL;
 	if (!node) {
 		gofer_handle_decline(call->wire.client, id);
 		return -ENOMEM;

@@ -14,8 +14,40 @@ static struct timespec time_from_wire(struct gofer_time time)
 	return (struct timespec){time.seconds, time.nanoseconds};
 }
 
+static uint64_t hash_identity(struct gofer_identity identity)
+{
+	return hash_number(identity.number, identity.device);
+}
+
+static void make_unfindable(struct gofer_node *node)
+{
+	if (node->findable)
+		hash_remove(&node_fs(node)->nodes, &node->by_identity);
+	hash_shrink(&node_fs(node)->nodes);
+	node->findable = false;
+}
+
+static void make_findable(struct gofer_node *node, struct gofer_identity identity)
+{
+	struct gofer_fs *fs = node_fs(node);
+	node->identity = identity;
+	node->inode.attributes.number = identity.number;
+	node->inode.attributes.device =
+		identity.device == fs->host_device
+			? fs->filesystem.device
+			: makedev(major(identity.device) + SUBMOUNT_MAJOR_BASE, minor(identity.device));
+	hash_insert(&fs->nodes, &node->by_identity, hash_identity(identity));
+	node->findable = true;
+}
+
 void node_update(struct gofer_node *node, const struct gofer_attributes *attributes, int64_t asked_at)
 {
+	if (node->may_part && node->findable &&
+	    !gofer_identity_equals(node->identity, attributes->identity)) {
+		node->may_part = false;
+		make_unfindable(node);
+		make_findable(node, attributes->identity);
+	}
 	/* An older reply may even be about a removed file that had the same number. */
 	if (asked_at < MAX(node->changed_at, node->asked_at))
 		return;
@@ -55,61 +87,78 @@ void node_invalidate(struct gofer_node *node)
 	roster_put(take(node->roster));
 }
 
-static void make_unfindable(struct gofer_node *node)
+/* With a parent, only the node that was last seen under that name of it. */
+static struct gofer_node *find(struct gofer_fs *fs, struct gofer_identity identity,
+                               const struct gofer_node *parent, const char *name)
 {
-	if (node->findable)
-		hash_remove(&node_fs(node)->nodes, &node->by_identity);
-	hash_shrink(&node_fs(node)->nodes);
-	node->findable = false;
-}
-
-static struct gofer_node *find(struct gofer_fs *fs, struct gofer_identity identity, uint64_t hash)
-{
-	hash_for_each(node, &fs->nodes, hash, struct gofer_node, by_identity) {
-		if (gofer_identity_equals(node->identity, identity))
+	hash_for_each(node, &fs->nodes, hash_identity(identity), struct gofer_node, by_identity) {
+		if (gofer_identity_equals(node->identity, identity) &&
+		    (!parent || node_is_at(node, parent, name)))
 			return node;
 	}
 	return NULL;
 }
 
-static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attributes *attributes,
-                                 uint64_t hash)
+static struct gofer_node *create(struct gofer_fs *fs, const struct gofer_attributes *attributes)
 {
 	struct gofer_node *node = alloc_new(struct gofer_node);
 	if (!node)
 		return NULL;
 	inode_init(&node->inode, &gofer_inode_ops, &fs->filesystem, attributes->mode);
-	node->identity = attributes->identity;
 	node->inode.flags = INODE_CACHES_MISSING | INODE_NEEDS_PIN;
 	if (fs->shared && S_ISFIFO(attributes->mode))
 		node->inode.flags |= INODE_OPENS_ITSELF;
-	node->inode.attributes.number = node->identity.number;
-	uint64_t device = node->identity.device;
-	if (device != fs->host_device)
-		node->inode.attributes.device = makedev(major(device) + SUBMOUNT_MAJOR_BASE, minor(device));
-	hash_insert(&fs->nodes, &node->by_identity, hash);
-	node->findable = true;
+	make_findable(node, attributes->identity);
+	return node;
+}
+
+static struct gofer_node *reuse_or_create(struct gofer_fs *fs, struct gofer_node *node,
+                                          const struct gofer_attributes *attributes, int64_t asked_at)
+{
+	if (node && inode_type(&node->inode) != (attributes->mode & S_IFMT))
+		make_unfindable(take(node));
+	node = node ? node_get(node) : create(fs, attributes);
+	if (node)
+		node_update(node, attributes, asked_at);
 	return node;
 }
 
 struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                int64_t asked_at)
 {
-	uint64_t hash = hash_number(attributes->identity.number, attributes->identity.device);
-	struct gofer_node *node = find(fs, attributes->identity, hash);
-	if (node && inode_type(&node->inode) != (attributes->mode & S_IFMT))
-		make_unfindable(take(node));
-	node = node ? node_get(node) : create(fs, attributes, hash);
+	return reuse_or_create(fs, find(fs, attributes->identity, NULL, NULL), attributes, asked_at);
+}
+
+/*
+ * overlayfs copies up only the name through which a lower file is changed, and that becomes another file. So
+ * no request for one such name may go through another. Only its age tells a lower file from an upper.
+ */
+static bool may_part_from_links(const struct gofer_fs *fs, const struct gofer_attributes *attributes)
+{
+	const struct gofer_time *changed = &attributes->changed;
+	int64_t seconds = fs->layered_at / NS_PER_SECOND;
+	return fs->layered_at && attributes->links > 1 && !S_ISDIR(attributes->mode) &&
+	       (changed->seconds < seconds ||
+	        (changed->seconds == seconds && changed->nanoseconds < fs->layered_at % NS_PER_SECOND));
+}
+
+struct gofer_node *node_obtain_at(const struct gofer_node *parent, const char *name,
+                                  const struct gofer_attributes *attributes, int64_t asked_at)
+{
+	struct gofer_fs *fs = node_fs(parent);
+	if (!may_part_from_links(fs, attributes))
+		return node_obtain(fs, attributes, asked_at);
+	struct gofer_node *node =
+		reuse_or_create(fs, find(fs, attributes->identity, parent, name), attributes, asked_at);
 	if (node)
-		node_update(node, attributes, asked_at);
+		node->may_part = true;
 	return node;
 }
 
 struct gofer_node *node_obtain_new(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                    int64_t asked_at)
 {
-	struct gofer_identity identity = attributes->identity;
-	struct gofer_node *former = find(fs, identity, hash_number(identity.number, identity.device));
+	struct gofer_node *former = find(fs, attributes->identity, NULL, NULL);
 	if (former && former->removals_under_way)
 		make_unfindable(former);
 	return node_obtain(fs, attributes, asked_at);

@@ -32,6 +32,7 @@ struct gofer_fs {
 	struct gofer_handle *root;
 	bool shared;
 	uint64_t host_device; /* of its root */
+	int64_t layered_at;   /* on overlayfs, a time since which no lower file has changed; or 0 */
 	struct hash nodes;    /* by identity, without references */
 	struct list dying;    /* nodes that are gone but for their reference to a parent */
 	uint64_t walk;        /* the last one that came by, and a time that is not before its start */
@@ -46,6 +47,7 @@ struct gofer_node {
 	struct hash_link by_identity;
 	bool findable; /* by its identity, which the host may give to another file once this one is removed */
 	bool is_root;
+	bool may_part; /* from its other names, which have nodes of their own: see may_part_from_links */
 	uint32_t removals_under_way;
 	uint64_t names_lost; /* to guests */
 	bool misplaced;      /* it was not where it was last seen, so its names must be looked up again */
@@ -111,6 +113,10 @@ DEFINE_CLEANUP(node, struct gofer_node, node_put)
 /* A reference to the node with these attributes, from a request made at `asked_at`. NULL without memory. */
 must_check struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                           int64_t asked_at);
+
+/* The same for a file that was found under this name. The caller then records that by node_place. */
+must_check struct gofer_node *node_obtain_at(const struct gofer_node *parent, const char *name,
+                                             const struct gofer_attributes *attributes, int64_t asked_at);
 
 /* The same for a file just made, which may have the identity of one whose removal is unanswered. */
 must_check struct gofer_node *node_obtain_new(struct gofer_fs *fs, const struct gofer_attributes *attributes,
