@@ -108,11 +108,12 @@ static uint32_t set_poll(struct file *file, struct task *task)
 {
 	struct epoll *epoll = epoll_of(file);
 	expect_news(epoll);
+	if (!task) /* a signalfd is ready only for a task, and a checkpoint has none */
+		return list_is_empty(&epoll->ready) ? 0 : POLL_READABLE;
 	list_for_each(item, &epoll->ready, struct epoll_item, ready_link) {
 		if (epoll_poll_item(item, task))
 			return POLL_READABLE;
-		if (task) /* a signalfd is ready only for a task, and a checkpoint has none */
-			list_remove(&item->ready_link);
+		list_remove(&item->ready_link);
 	}
 	return 0;
 }
