@@ -3,6 +3,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pytest
 
@@ -149,7 +150,12 @@ def test_statistics_have_runcs_names(driver: Driver, waiting: Bundle) -> None:
     with driver.container(waiting, memory={"limit": 128 * MB}, pids={"limit": 40}) as container:
         container.start_detached()
         assert container.exec("dd", "if=/dev/zero", "of=/dev/null", "bs=16M", "count=1").status == 0
-        event = json.loads(container.command("events", "--stats").stdout)
+
+        def stats() -> Any:
+            return json.loads(container.command("events", "--stats").stdout)
+
+        wait_until(lambda: stats()["data"]["memory"]["usage"]["usage"] < 16 * MB)  # an exit is reported first
+        event = stats()
         assert (event["type"], event["id"]) == ("stats", container.id)
         memory, pids = event["data"]["memory"], event["data"]["pids"]
         assert 0 < memory["usage"]["usage"] < 16 * MB < memory["usage"]["max"] < memory["usage"]["limit"] == 128 * MB
