@@ -8,6 +8,9 @@ cc = meson.get_compiler('c')
 if host_machine.cpu_family() != 'x86_64' or host_machine.system() != 'linux'
   error('glacis runs on x86-64 Linux only')
 endif
+if not cc.has_header_symbol('sys/mount.h', 'fsopen')
+  error('glacis needs glibc 2.36 or later')
+endif
 
 warnings = cc.get_supported_arguments(
   '-Wconversion', '-Wshadow', '-Wformat=2', '-Wvla', '-Walloca', '-Wjump-misses-init', '-Wcast-function-type',
@@ -20,12 +23,14 @@ hardening = cc.get_supported_arguments(
   '-fstack-protector-strong', '-fstack-clash-protection', '-ftrivial-auto-var-init=zero', '-fno-strict-aliasing',
   '-fno-delete-null-pointer-checks')
 sanitized = get_option('b_sanitize') != 'none'
+trapping = []
 if sanitized
   # A sanitizer's report says more than a trap. With clang, the same objects can be linked to libFuzzer.
   hardening += cc.get_supported_arguments('-fno-sanitize-recover=all', '-fsanitize=fuzzer-no-link')
 else
   hardening += cc.get_supported_arguments('-fsanitize=bounds-strict', '-fsanitize=signed-integer-overflow,shift',
     '-fsanitize-undefined-trap-on-error')
+  trapping = ['-fsanitize-undefined-trap-on-error'] # for the link too, where gcc makes the checks under LTO
   if get_option('optimization') != '0'
     hardening += ['-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3']
   endif
@@ -51,7 +56,7 @@ subdir('sentry')
 subdir('oci')
 
 core = static_library('glacis', sources, c_args: hardening, include_directories: root, dependencies: libraries)
-core_dependency = declare_dependency(link_with: core, compile_args: hardening, link_args: counting,
+core_dependency = declare_dependency(link_with: core, compile_args: hardening, link_args: counting + trapping,
   include_directories: root, dependencies: libraries)
 
 glacis = executable('glacis', 'oci/commands/main.c', dependencies: core_dependency, install: true)

@@ -123,8 +123,8 @@ static const struct filter_rule sentry_rules[] = {
 	ALLOW(mremap, "growing large allocations", ONLY(3, flags, MREMAP_MAYMOVE)),
 	ALLOW(madvise, "giving memory back", IS(2, advice, MADV_DONTNEED)),
 	ALLOW(getcpu, "the current core, where the vDSO does not tell", ANY),
-	DECLINE_IF(madvise, "libc tries it for a stack's guard, and falls back on mprotect",
-	           IS(2, advice, MADV_GUARD_INSTALL, MADV_GUARD_REMOVE)),
+	DECLINE_IF(madvise, "libc tries it for a stack's guard, and if it is tuned to want huge pages",
+	           IS(2, advice, MADV_GUARD_INSTALL, MADV_GUARD_REMOVE, MADV_HUGEPAGE)),
 	{0},
 };
 
