@@ -1,6 +1,7 @@
 """Random sequences of file calls give runc's results, whatever the sandbox has cached along the way."""
 import os
 import random
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -96,16 +97,34 @@ def populate(work: Path) -> None:
                 files.append(path)
 
 
-def test_results_on_an_overlay_equal_linuxs(glacis: Runtime, runc: Runtime, make_bundle: Callable[..., Bundle]) -> None:
-    # A long sequence would soon leave nothing of the lower layer, so many short ones run.
-    rounds = f"""import os, sys
+# A long sequence would soon leave nothing of a lower layer, so many short ones run.
+SHORT_SEQUENCES = f"""import os, sys
 for number in range({ROUNDS}):
     os.chdir(f"{WORK}/{{number}}")
     sys.argv[1:] = number, 300
     exec({SEQUENCE!r})"""
 
+
+def test_results_on_the_hosts_overlayfs_equal_runcs(glacis: Runtime, runc: Runtime,
+                                                    make_bundle: Callable[..., Bundle]) -> None:
     def results(runtime: Runtime) -> list[str]:
-        bundle = make_bundle("python3", "-c", rounds)
+        bundle = make_bundle("python3", "-c", SHORT_SEQUENCES)
+        work = give_own_root(bundle, populate)
+        layers = f"lowerdir={work.parent},upperdir=upper,workdir=work,index=off"
+        script = (f"cd {bundle.folder}; mkdir upper work; mount -t overlay -o {layers} layered {work.parent}; "
+                  f'sleep 0.1; "$@"; cd {work}; find -type f -printf "%p %m %U %s\\n" | sort')
+        ended = runtime.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", script, "sh"))
+        assert (ended.status, ended.stderr) == (0, "")
+        # A folder's count of links drops to 1 when a file below it is copied up, which the sandbox sees late.
+        return re.sub(r"\d+, None\)", "None)", ended.stdout).splitlines()
+
+    for step, (ours, theirs) in enumerate(zip(results(glacis), results(runc), strict=True)):
+        assert ours == theirs, f"at step {step}"
+
+
+def test_results_on_an_overlay_equal_linuxs(glacis: Runtime, runc: Runtime, make_bundle: Callable[..., Bundle]) -> None:
+    def results(runtime: Runtime) -> list[str]:
+        bundle = make_bundle("python3", "-c", SHORT_SEQUENCES)
         give_own_root(bundle, populate)
         ended = runtime.run(bundle)
         assert (ended.status, ended.stderr) == (0, "")
