@@ -53,3 +53,12 @@ def fingerprint(folder: Path) -> dict[Path, tuple[int, int]]:
     """Any change below the folder changes this."""
     found = ((path, path.lstat()) for path in [folder, *folder.rglob("*")])
     return {path: (stat.S_IMODE(status.st_mode), status.st_ctime_ns) for path, status in found}
+
+
+def under_overlayfs(folder: Path, scratch: Path, afterwards: str) -> tuple[str, ...]:
+    """A prefix that makes `folder` the host's overlayfs over a copy of it, as an engine does. A script follows."""
+    script = f"""
+        mount -t tmpfs layers {scratch}; cd {scratch}; mkdir upper work; cp --archive {folder} lower
+        mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,index=off layered {folder}
+        sleep 0.1; "$@"; {afterwards}"""
+    return "unshare", "--mount", "sh", "-ec", script, "sh"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from overlays import WORK, give_own_root
+from overlays import WORK, give_own_root, under_overlayfs
 from rig import checked
 from rig.bundle import Bundle
 from rig.runtime import Runtime
@@ -110,10 +110,8 @@ def test_results_on_the_hosts_overlayfs_equal_runcs(glacis: Runtime, runc: Runti
     def results(runtime: Runtime) -> list[str]:
         bundle = make_bundle("python3", "-c", SHORT_SEQUENCES)
         work = give_own_root(bundle, populate)
-        layers = f"lowerdir={work.parent},upperdir=upper,workdir=work,index=off"
-        script = (f"cd {bundle.folder}; mkdir upper work; mount -t overlay -o {layers} layered {work.parent}; "
-                  f'sleep 0.1; "$@"; cd {work}; find -type f -printf "%p %m %U %s\\n" | sort')
-        ended = runtime.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", script, "sh"))
+        show = f"find {work} -type f -printf '%P %m %U %s\\n' | sort"
+        ended = runtime.run_uncapped(bundle, 60, prefix=under_overlayfs(work.parent, bundle.volume, show))
         assert (ended.status, ended.stderr) == (0, "")
         # A folder's count of links drops to 1 when a file below it is copied up, which the sandbox sees late.
         return re.sub(r"\d+, None\)", "None)", ended.stdout).splitlines()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from containers import READY_THEN_WAIT, assert_one_line, container_of, read_line, started
+from overlays import under_overlayfs
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
@@ -262,6 +263,7 @@ ls -l >/dev/null; cp 1b 2b
 exec 3<3a 4>>3b; echo more >&4; cat <&3; stat -c %s 3a 3b
 chmod 600 4a 4b 5a; cat 6a 6b >/dev/null; chown 7 6a 6b
 mv 7a 7c; chmod 600 7c; rm 8a; echo more >>8b
+ln 7c 7d; echo more >>7d; stat -c '%h %s' 7b 7c
 ln 9a 9c; echo more >>9c; stat -c '%h %s' 9a 9c
 echo made >made; ln made again; exec 5<made; flock 5; sleep 1.1; flock -n again true || echo shared
 echo still >&4; stat -c %s 3b; flock 4; flock -n 3b true || echo locked
@@ -283,10 +285,8 @@ def test_on_overlayfs_a_change_goes_to_the_link_that_was_named(glacis: Runtime, 
         layered = root / "linked" if as_volume else root
         if as_volume:
             bundle.bind("/linked", layered, writable=True)
-        layers = f"lowerdir={layered},upperdir=upper,workdir=work,index=off"
-        script = (f"cd {bundle.volume}; mount -t tmpfs layers {bundle.volume}; cd {bundle.volume}; mkdir upper work; "
-                  f'mount -t overlay -o {layers} layered {layered}; sleep 0.1; "$@"; cd {root}/linked; {show}')
-        return runtime.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", script, "sh"))
+        prefix = under_overlayfs(layered, bundle.volume, f"cd {root}/linked; {show}")
+        return runtime.run_uncapped(bundle, 60, prefix=prefix)
 
     expected = outcome(runc)
     assert expected.stdout.count("1a:old\n1b:new\n") == 2 and expected.stderr == ""

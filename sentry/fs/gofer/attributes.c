@@ -38,6 +38,19 @@ static int request_attributes(struct gofer_node *node)
 	return result == -ESTALE || result == -ENOENT ? 0 : result;
 }
 
+void node_expect_parting(struct gofer_node *node)
+{
+	auto_gofer_handle struct gofer_handle *handle = NULL;
+	if (node->may_part)
+		ignore_result(node_hold(node, &handle)); /* a later lookup then makes another node */
+}
+
+void node_notice_parting(struct gofer_node *node)
+{
+	if (node->may_part)
+		ignore_result(request_attributes(node)); /* the same */
+}
+
 int gofer_refresh(struct inode *inode)
 {
 	struct gofer_node *node = node_of(inode);
@@ -215,10 +228,11 @@ static int note_xattr_change(struct gofer_node *node, int result)
 	node->xattrs = XATTRS_UNKNOWN;
 	node->without_acl_at = 0;
 	node_invalidate(node);
+	node_notice_parting(node);
 	return result;
 }
 
-int gofer_set_xattr(struct inode *inode, const char *name, const void *value, size_t size, int flags)
+static int request_new_xattr(struct inode *inode, const char *name, const void *value, size_t size, int flags)
 {
 	auto_node_call struct node_call call = {0};
 	int result = node_call_on_target(&call, node_of(inode), GOFER_SET_XATTR);
@@ -227,12 +241,19 @@ int gofer_set_xattr(struct inode *inode, const char *name, const void *value, si
 	buf_put_string(&call.wire.request, name);
 	buf_put_u32(&call.wire.request, (uint32_t)flags);
 	buf_put(&call.wire.request, value, size);
-	return note_xattr_change(node_of(inode), node_call_send(&call));
+	return node_call_send(&call);
+}
+
+int gofer_set_xattr(struct inode *inode, const char *name, const void *value, size_t size, int flags)
+{
+	node_expect_parting(node_of(inode));
+	return note_xattr_change(node_of(inode), request_new_xattr(inode, name, value, size, flags));
 }
 
 int gofer_remove_xattr(struct inode *inode, const char *name)
 {
 	struct buf no_room = buf_over(NULL, 0);
+	node_expect_parting(node_of(inode));
 	return note_xattr_change(node_of(inode),
 	                         fetch_bytes(node_of(inode), GOFER_REMOVE_XATTR, name, &no_room));
 }

@@ -9,6 +9,13 @@ void node_reread_attributes(struct gofer_node *node, const struct host_file *des
 /* Remembers what kinds of extended attribute it has, from their names. Never waits. */
 void node_note_xattrs(struct gofer_node *node, struct buf names, int64_t asked_at);
 
+/*
+ * These go around a change whose reply has no attributes. If it parts the node from its other names, only a
+ * handle leads to it afterwards, and tells its new identity. They can wait, and need a channel of their own.
+ */
+void node_expect_parting(struct gofer_node *node);
+void node_notice_parting(struct gofer_node *node);
+
 /* The operations of inode_ops with these names. */
 int gofer_refresh(struct inode *inode);
 void gofer_vouch(struct inode *inode);

@@ -1,5 +1,6 @@
 #include "sentry/fs/gofer/names.h"
 
+#include "sentry/fs/gofer/attributes.h"
 #include "sentry/fs/gofer/call.h"
 #include "sentry/fs/gofer/file.h"
 #include "sentry/fs/gofer/freshness.h"
@@ -189,9 +190,10 @@ static void prepare_to_move(struct inode *inode)
 	auto_gofer_handle struct gofer_handle *handle = NULL;
 	if (inode_is_directory(inode))
 		ignore_result(node_hold(node_of(inode), &handle)); /* the rename does not depend on it */
+	node_expect_parting(node_of(inode));
 }
 
-int gofer_rename(const struct entry *from, const struct entry *to, unsigned flags)
+static int request_rename(const struct entry *from, const struct entry *to, unsigned flags)
 {
 	bool replaces = to->inode && !(flags & RENAME_EXCHANGE);
 	if (replaces)
@@ -222,4 +224,13 @@ int gofer_rename(const struct entry *from, const struct entry *to, unsigned flag
 	note_names_changed(node_of(to->directory), !to->inode);
 	note_names_changed(node_of(from->directory), flags & RENAME_EXCHANGE ? 0 : -1);
 	return 0;
+}
+
+int gofer_rename(const struct entry *from, const struct entry *to, unsigned flags)
+{
+	int result = request_rename(from, to, flags);
+	node_notice_parting(node_of(from->inode));
+	if (to->inode && (flags & RENAME_EXCHANGE))
+		node_notice_parting(node_of(to->inode));
+	return result;
 }
