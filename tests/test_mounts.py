@@ -291,3 +291,17 @@ def test_on_overlayfs_a_change_goes_to_the_link_that_was_named(glacis: Runtime, 
     expected = outcome(runc)
     assert expected.stdout.count("1a:old\n1b:new\n") == 2 and expected.stderr == ""
     assert outcome(glacis) == expected
+
+
+@pytest.mark.parametrize("name", ["a", "b"])
+def test_on_overlayfs_a_link_of_an_earlier_run_stays_the_file_that_is_open(glacis: Runtime, make_bundle: MakeBundle,
+                                                                           image: Path, name: str) -> None:
+    bundle = make_bundle("sh", "-c", f"""
+        ls -l >/dev/null; exec 3>>{name}; flock 3; echo x >&3; ln {name} c; sleep 1.2; ls -l >/dev/null
+        flock -n {name} true || readlink /proc/self/fd/3; echo y >&3; stat -c %s {name}""")
+    root = use_own_root(bundle, image)
+    bundle.config["root"]["readonly"] = False
+    bundle.process["cwd"] = "/"
+    link = ("sh", "-c", f'touch {root}/a; ln {root}/a {root}/b; sleep 0.1; exec "$@"', "sh")
+    result = glacis.run_uncapped(bundle, 60, prefix=(*under_overlayfs(root, bundle.volume, "true"), *link))
+    assert result == Result(0, f"/{name}\n4\n", "")

@@ -91,8 +91,8 @@ static void plan_walk(struct plan *plan, const struct lookup *lookup)
  * Reads one step of the reply, and gives a reference to the node that it reached. Without a
  * parent, which a lack of memory may have left it, it only gives the step's handle back.
  */
-static int read_step(struct node_call *call, struct gofer_node *parent, const char *name,
-                     struct gofer_node **out)
+static int read_step(struct node_call *call, struct gofer_node *parent, struct dentry *place,
+                     const char *name, struct gofer_node **out)
 {
 	struct buf *reply = &call->wire.reply;
 	int result = gofer_result_from_wire((int32_t)buf_get_u32(reply));
@@ -104,7 +104,8 @@ static int read_step(struct node_call *call, struct gofer_node *parent, const ch
 	const char *link_text = S_ISLNK(attributes.mode) ? buf_get_string(reply) : NULL;
 	if (reply->error)
 		return -EIO;
-	struct gofer_node *node = parent ? node_obtain_at(parent, name, &attributes, call->asked_at) : NULL;
+	struct gofer_node *node =
+		parent ? node_obtain_at(node_fs(parent), place, name, &attributes, call->asked_at) : NULL;
 	if (!node) {
 		gofer_handle_decline(call->wire.client, id);
 		return -ENOMEM;
@@ -137,7 +138,7 @@ static int read_walk(struct node_call *call, struct plan *plan, const struct loo
 		const char *name = buf_get_string(&plan->steps);
 		buf_get_u64(&plan->steps);
 		struct gofer_node *node = NULL;
-		int result = read_step(call, parent, name, &node);
+		int result = read_step(call, parent, place, name, &node);
 		if (i == 0)
 			first_result = result;
 		if (i == 0 && node)

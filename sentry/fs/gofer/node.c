@@ -87,13 +87,10 @@ void node_invalidate(struct gofer_node *node)
 	roster_put(take(node->roster));
 }
 
-/* With a parent, only the node that was last seen under that name of it. */
-static struct gofer_node *find(struct gofer_fs *fs, struct gofer_identity identity,
-                               const struct gofer_node *parent, const char *name)
+static struct gofer_node *find(struct gofer_fs *fs, struct gofer_identity identity)
 {
 	hash_for_each(node, &fs->nodes, hash_identity(identity), struct gofer_node, by_identity) {
-		if (gofer_identity_equals(node->identity, identity) &&
-		    (!parent || node_is_at(node, parent, name)))
+		if (gofer_identity_equals(node->identity, identity))
 			return node;
 	}
 	return NULL;
@@ -126,7 +123,7 @@ static struct gofer_node *reuse_or_create(struct gofer_fs *fs, struct gofer_node
 struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                int64_t asked_at)
 {
-	return reuse_or_create(fs, find(fs, attributes->identity, NULL, NULL), attributes, asked_at);
+	return reuse_or_create(fs, find(fs, attributes->identity), attributes, asked_at);
 }
 
 /*
@@ -142,14 +139,17 @@ static bool may_part_from_links(const struct gofer_fs *fs, const struct gofer_at
 	        (changed->seconds == seconds && changed->nanoseconds < fs->layered_at % NS_PER_SECOND));
 }
 
-struct gofer_node *node_obtain_at(const struct gofer_node *parent, const char *name,
+struct gofer_node *node_obtain_at(struct gofer_fs *fs, struct dentry *parent, const char *name,
                                   const struct gofer_attributes *attributes, int64_t asked_at)
 {
-	struct gofer_fs *fs = node_fs(parent);
+	/* A name keeps its node even once the file proves to be an upper one, since it may be open. */
+	const struct dentry *cached = fs->layered_at && parent ? dentry_find(parent, name) : NULL;
+	struct gofer_node *known = cached ? node_of(cached->inode) : NULL;
+	if (known && known->findable && gofer_identity_equals(known->identity, attributes->identity))
+		return reuse_or_create(fs, known, attributes, asked_at);
 	if (!may_part_from_links(fs, attributes))
 		return node_obtain(fs, attributes, asked_at);
-	struct gofer_node *node =
-		reuse_or_create(fs, find(fs, attributes->identity, parent, name), attributes, asked_at);
+	struct gofer_node *node = reuse_or_create(fs, NULL, attributes, asked_at);
 	if (node)
 		node->may_part = true;
 	return node;
@@ -158,7 +158,7 @@ struct gofer_node *node_obtain_at(const struct gofer_node *parent, const char *n
 struct gofer_node *node_obtain_new(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                    int64_t asked_at)
 {
-	struct gofer_node *former = find(fs, attributes->identity, NULL, NULL);
+	struct gofer_node *former = find(fs, attributes->identity);
 	if (former && former->removals_under_way)
 		make_unfindable(former);
 	return node_obtain(fs, attributes, asked_at);

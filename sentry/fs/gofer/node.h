@@ -114,8 +114,8 @@ DEFINE_CLEANUP(node, struct gofer_node, node_put)
 must_check struct gofer_node *node_obtain(struct gofer_fs *fs, const struct gofer_attributes *attributes,
                                           int64_t asked_at);
 
-/* The same for a file that was found under this name. The caller then records that by node_place. */
-must_check struct gofer_node *node_obtain_at(const struct gofer_node *parent, const char *name,
+/* The same for a file that was found under this name. `parent` is NULL if it is not cached. */
+must_check struct gofer_node *node_obtain_at(struct gofer_fs *fs, struct dentry *parent, const char *name,
                                              const struct gofer_attributes *attributes, int64_t asked_at);
 
 /* The same for a file just made, which may have the identity of one whose removal is unanswered. */

@@ -128,7 +128,8 @@ static void offer_entry(struct dentry *parent, const struct gofer_attributes *at
                         int64_t asked_at, uint64_t epoch)
 {
 	struct gofer_node *directory = node_of(parent->inode);
-	auto_node struct gofer_node *node = node_obtain_at(directory, name, attributes, asked_at);
+	auto_node struct gofer_node *node =
+		node_obtain_at(node_fs(directory), parent, name, attributes, asked_at);
 	struct dentry *offered = node ? dentry_offer(parent, name, &node->inode, epoch) : NULL;
 	if (!offered)
 		return;
