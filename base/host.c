@@ -39,8 +39,7 @@ int64_t host_clock(int clock)
 void host_random(void *out, size_t size)
 {
 	for (size_t done = 0; done < size;) {
-		/* Since 2.41 libc's own maps memory for each thread, in a way that no filter of ours allows.
-		 */
+		/* Since glibc 2.41, its wrapper maps memory in a way that our filters forbid. */
 		long count = host_result(syscall(SYS_getrandom, (char *)out + done, size - done, 0));
 		INVARIANT(count > 0 || count == -EINTR);
 		if (count > 0)

@@ -159,14 +159,12 @@ TEST(an_outer_set_gets_an_edge_for_each_event_of_an_inner_level)
 
 TEST(an_outer_set_gets_an_edge_for_each_file_that_becomes_ready)
 {
-	int inner = OK(epoll_create1(0)), outer = OK(epoll_create1(0));
-	struct epoll_event event = {.events = EPOLLIN | EPOLLET};
-	OK(epoll_ctl(outer, EPOLL_CTL_ADD, inner, &event));
+	int inner = OK(epoll_create1(0)), outer = watching(inner, EPOLLIN | EPOLLET);
+	struct epoll_event event;
 	for (int round = 0; round < 4; round++) {
 		for (int i = 0; i < 2; i++) {
 			int counter = OK(eventfd(0, 0));
-			OK(epoll_ctl(inner, EPOLL_CTL_ADD, counter,
-			             &(struct epoll_event){.events = EPOLLIN | EPOLLET}));
+			OK(control(inner, EPOLL_CTL_ADD, counter, EPOLLIN | EPOLLET));
 			OK(eventfd_write(counter, 1));
 		}
 		CHECK_EQ(epoll_wait(outer, &event, 1, 0), 1);

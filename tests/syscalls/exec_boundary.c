@@ -76,15 +76,11 @@ TEST(a_late_sibling_sends_no_exit_signal_to_the_next_program)
 	CHECK_EXITS(parent, 0);
 }
 
-PROGRAM(exit_with_1_if_root)
-{
-	return geteuid() == 0;
-}
-
+/* The program is that of identity.c. */
 static void check_gain_of_root(int program, bool expected)
 {
 	CHECK_EXITS(SPAWN(become_user(TEST_UID, TEST_GID);
-	                  OK(fexecve(program, (char *[]){(char[]){"exit_with_1_if_root"}, NULL}, environ))),
+	                  OK(fexecve(program, (char *[]){(char[]){"exit_with_root"}, NULL}, environ))),
 	            expected);
 }
 
