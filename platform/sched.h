@@ -45,6 +45,12 @@ struct mutex {
 /* Can wait. Returns its argument, for auto_unlock. */
 struct mutex *mutex_lock(struct mutex *mutex);
 
+/* For work that is optional, and not worth a wait. */
+static inline bool mutex_is_held(const struct mutex *mutex)
+{
+	return mutex->owner;
+}
+
 /* Takes NULL. */
 void mutex_unlock(struct mutex *mutex);
 

@@ -212,7 +212,7 @@ void mm_populate(struct task *task, struct uaddr start, size_t size)
 	struct mm *mm = task->mm;
 	struct range range = {align_down(start.raw, PAGE_BYTES), align_up(start.raw + size, PAGE_BYTES)};
 	bool adjoins = range.start >= mm->populated_start && range.start <= mm->populated_end;
-	if (!task->context || (adjoins && range.end <= mm->populated_end))
+	if (!task->context || mutex_is_held(&mm->lock) || (adjoins && range.end <= mm->populated_end))
 		return;
 	mm->populated_start = adjoins ? mm->populated_start : range.start;
 	mm->populated_end = range.end;

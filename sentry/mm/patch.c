@@ -175,8 +175,10 @@ void patch_note_trap(struct task *task)
 {
 	struct patches *patches = task->container->patch_calls ? patches_of(task->mm) : NULL;
 	uint64_t address = context_ip(task->context) - SYSCALL_INSTRUCTION_SIZE;
+	if (!patches || mutex_is_held(&task->mm->lock))
+		return;
 	/* Unwinders know a signal frame by the bytes of its rt_sigreturn. */
-	if (patches && is_hot(patches, address) && context_regs(task->context)->orig_rax != NR_rt_sigreturn)
+	if (is_hot(patches, address) && context_regs(task->context)->orig_rax != NR_rt_sigreturn)
 		patch_site(task, address);
 }
 

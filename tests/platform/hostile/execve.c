@@ -81,6 +81,16 @@ static void *leave_an_order_undone(void *is_ordered)
 	return NULL;
 }
 
+/* Calls that the Sentry would speed up, by patching their site or populating their buffer, if it could. */
+static void make_hot_and_large_calls(void)
+{
+	static char buffer[1 << 20];
+	int zero = open("/dev/zero", O_RDONLY);
+	for (int i = 0; i < 100; i++)
+		sched_yield();
+	EXPECT(read(zero, buffer, sizeof(buffer)) == sizeof(buffer));
+}
+
 /* An honest thread is as slow, in an mmap that populates gigabytes. */
 ATTACK(stall_while_another_thread_executes_a_program)
 {
@@ -91,6 +101,7 @@ ATTACK(stall_while_another_thread_executes_a_program)
 		EXPECT(pthread_create(&thread, NULL, leave_an_order_undone, (void *)&is_ordered) == 0);
 		while (!is_ordered)
 			sched_yield();
+		make_hot_and_large_calls();
 		_exit(execl("/bin/true", "true", NULL));
 	}
 	EXPECT(status_of(child) == 0);
