@@ -22,7 +22,7 @@ OPERATIONS = {
     "not_executable": Operation("status run image /etc/passwd; status run image /etc", "126 126", core=True),
     "terminal": Operation("""
         on_terminal run $RUNTIME --rm -it image converse
-        """, "6 /dev/pts/0 30 90 40 100 typed got typed", core=True),
+        """, "6 /dev/pts/0 30 90 40 90 40 100 typed got typed", core=True),
     "init": Operation("""
         up --init image sh -c 'echo $PPID; exec await-signal'; quietly stop; show .State.ExitCode; $ENGINE logs $NAME
         """, "3 1 ready TERM"),
@@ -101,7 +101,7 @@ OPERATIONS = {
         """, "in 9 b d /etc 5 126 126", core=True, under_podman="in 9 b d /etc 5 127 126"),
     "exec_terminal": Operation("""
         up image await-signal; on_terminal exec -it $NAME converse
-        """, "6 /dev/pts/0 30 90 40 100 typed got typed"),
+        """, "6 /dev/pts/0 30 90 40 90 40 100 typed got typed"),
     "attach": Operation("""
         up -i image sh -c 'echo ready; read line; echo got $line; exit 8'
         { echo typed; await 'test -e ended'; } | { $ENGINE attach $NAME; echo $?; touch ended; }

@@ -48,7 +48,10 @@ status() {
 on_terminal() {
 	{
 		await 'grep "30 90" screen'
-		stty --file "$(cat terminal)" rows 40 cols 100
+		# stty makes a change for each word, and Podman can lose the second of two that follow at once.
+		stty --file "$(cat terminal)" rows 40
+		await 'grep "40 90" screen'
+		stty --file "$(cat terminal)" cols 100
 		await 'grep "40 100" screen'
 		echo typed
 		await 'test -e ended'
