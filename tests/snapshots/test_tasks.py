@@ -14,13 +14,14 @@ QUICK = ("restored_tasks.", "ptrace.a_tracer_drops", "ptrace.a_call_changed", "p
          "ptrace.syscalls_stop")
 
 
-@pytest.mark.parametrize("prefixes", [QUICK, pytest.param(("",), marks=pytest.mark.long)], ids=["sample", "all"])
-def test_at_snapshot_points(glacis: Runtime, prefixes: tuple[str, ...]) -> None:
+@pytest.mark.parametrize("prefixes, fewest_points", [(QUICK, 8), pytest.param(("",), 340, marks=pytest.mark.long)],
+                         ids=["sample", "all"])
+def test_at_snapshot_points(glacis: Runtime, prefixes: tuple[str, ...], fewest_points: int) -> None:
     cases = [case for case in syscall_suite.list_cases() if case.name.startswith(prefixes)]
     checkpoints = CheckpointsAtPoints(seed=1)
     assert [(verdict, stderr) for verdicts, stderr in syscall_suite.run(glacis, cases, checkpoints)
             for verdict in verdicts if verdict.outcome == "fail"] == []
-    assert checkpoints.restored >= len(cases) // 2 and checkpoints.left_running
+    assert checkpoints.restored >= fewest_points and checkpoints.left_running
 
 
 PAUSES = """
