@@ -168,9 +168,12 @@ TEST(a_thread_that_makes_no_syscall_is_interrupted)
 	CHECK_EXITS(child, 0);
 }
 
+static volatile pid_t pausing_thread;
+
 static void *unblock_and_pause(void *unused)
 {
 	sigset_t none = {0};
+	pausing_thread = gettid();
 	sigsuspend(&none);
 	return NULL;
 }
@@ -180,6 +183,10 @@ TEST(the_main_thread_takes_a_signal_unless_it_blocks_it)
 	catch_signal(SIGUSR1, 0);
 	pthread_t thread;
 	CHECK_EQ(pthread_create(&thread, NULL, unblock_and_pause, NULL), 0);
+	/* A thread that is still changing its mask can take the signal first. */
+	while (!pausing_thread)
+		sleep_ms(1);
+	wait_until_asleep(pausing_thread);
 	OK(kill(getpid(), SIGUSR1));
 	while (!caught.count)
 		sleep_ms(1);
