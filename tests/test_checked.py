@@ -4,7 +4,6 @@ import random
 import struct
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import pytest
 
@@ -18,11 +17,11 @@ pytestmark = pytest.mark.usefixtures("glacis", "checked_build")
 
 SEED = int(os.environ.get("GLACIS_SEED", "1"))
 ALL_FAULTS = bool(os.environ.get("GLACIS_ALL_FAULTS"))
+FAULTS_IN = os.environ.get("GLACIS_FAULTS_IN")
 
 # The vDSO starts over at each tick of the clock, so a tracer that steps as slowly as this build never gets through.
-CASES = [case for case in syscall_suite.list_cases() if "stepping_goes_through_the_vdso" not in case.name]
-
-Item = TypeVar("Item")
+CASES = [case for case in syscall_suite.list_cases()
+         if case.name.startswith(os.environ.get("GLACIS_CASES", "")) and "stepping_goes_through_the_vdso" not in case.name]
 
 
 @pytest.fixture(scope="session")
@@ -37,8 +36,10 @@ def suite() -> list[SuiteRun]:
     return run_topics(CASES, yield_=SEED, faults="")
 
 
-def sample(items: Sequence[Item], count: int) -> Sequence[Item]:
-    return items if ALL_FAULTS else random.Random(SEED).sample(items, min(count, len(items)))
+def sample(faults: Sequence[Fault], count: int) -> Sequence[Fault]:
+    if FAULTS_IN:
+        return [fault for fault in faults if FAULTS_IN in checked.functions_in(fault.place)]
+    return faults if ALL_FAULTS else random.Random(SEED).sample(faults, min(count, len(faults)))
 
 
 def assert_sound(outcomes: dict[Fault, Outcome]) -> None:
@@ -77,8 +78,10 @@ def test_a_job_bears_yields_and_leaves_nothing(name: str) -> None:
 
 def test_a_fault_in_a_syscall_is_told_or_absorbed(suite: list[SuiteRun]) -> None:
     # The races take any errno for an answer, so they would show nothing.
-    trials = fault_trials.plan((run for run in suite if run.cases[0].topic != "races"), SEED)
-    assert_sound({trial.fault: outcome for trial, outcome in fault_trials.run(sample(trials, 96)).items()})
+    trials = {trial.fault: trial for trial in fault_trials.plan(
+        (run for run in suite if run.cases[0].topic != "races"), SEED)}
+    outcomes = fault_trials.run([trials[fault] for fault in sample(list(trials), 96)])
+    assert_sound({trial.fault: outcome for trial, outcome in outcomes.items()})
 
 
 @pytest.mark.parametrize("story", [

@@ -3,6 +3,7 @@
  * it is the product's own. It then makes whatever host call tests/broken_sentry/sentry.py asks for on the
  * guest's standard input, and answers on the guest's standard output.
  */
+#include <poll.h>
 #include <setjmp.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "sentry/boot.h"
+#include "sentry/control_protocol.h"
 
 enum { ARENA_SIZE = 256 << 10, FORBIDDEN = -4096 };
 
@@ -69,12 +71,31 @@ static bool has_the_stand_ins_stack_guard(void)
 	return guard >> 8 == first >> 8;
 }
 
+/* A sandbox of `do` starts without streams. They come with its first command, which is never run. */
+static void await_streams(int connection, struct process_streams *streams)
+{
+	INVARIANT(control_tell(connection, CONTROL_DONE, 0) == 0);
+	for (;;) {
+		auto_message struct control_message message = {0};
+		struct process_spec unused;
+		poll(&(struct pollfd){.fd = connection, .events = POLLIN}, 1, -1);
+		INVARIANT(control_receive(connection, &message, 0) == 0);
+		if (message.type == CONTROL_CONNECT)
+			connection = take_fd(&message.descriptors[0]);
+		if (message.type == CONTROL_EXEC && control_get_process(&message, &unused, streams) == 0)
+			break;
+	}
+	INVARIANT(control_tell(connection, CONTROL_DONE, 0) == 0);
+}
+
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the linker chooses the name */
 _Noreturn void __wrap_boot_run(struct boot_request *request);
 
 void __wrap_boot_run(struct boot_request *request)
 /* NOLINTEND(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 {
+	if (request->spec->runs_jobs)
+		await_streams(request->control, &request->streams);
 	const int *streams = request->streams.standard;
 	const long greeting[] = {(long)arena,
 	                         request->gofer,

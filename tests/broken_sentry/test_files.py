@@ -163,6 +163,7 @@ def test_devices_and_fifos_are_neither_made_nor_opened(site: Site) -> None:
             assert gofer.walk(volume, name).fd is None
             special = gofer.hold(volume, site.volume / name)
             assert gofer.open(target(special)).error == gofer.open(target(special), os.O_RDWR).error == EACCES
+            assert gofer.ask("SYNC", struct.pack("=QB", special, True)).error == (0 if name == "folder" else EINVAL)
         for kind in (stat.S_IFCHR, stat.S_IFBLK):
             assert gofer.create(volume, "new", kind | 0o666).error == EPERM
             assert gofer.create(volume, "new", kind | 0o666, os.O_RDWR).error == EINVAL
@@ -193,6 +194,15 @@ def test_what_is_read_only_stays_as_it_is(site: Site) -> None:
             attempts = (("write", fd, sentry.arena, 1), ("pwrite64", fd, sentry.arena, 1, 0), ("ftruncate", fd, 0),
                         ("fallocate", fd, 0, 0, 4096), ("mmap", 0, 4096, PROT_READ_WRITE, MAP_SHARED, fd, 0))
             assert all(sentry.call(*attempt) < 0 for attempt in attempts)
+
+
+def test_a_mount_below_a_read_only_bind_is_read_only(site: Site) -> None:
+    below = site.read_only / "folder"
+    mounting = ("unshare", "--mount", "sh", "-c", f'mount --bind {site.nested} {below} && exec "$@"', "sh")
+    with site.launch(prefix=mounting) as sentry:
+        gofer = Gofer(sentry, site)
+        folder = gofer.ask("HOLD", target(gofer.attach(READ_ONLY), below.name, identity_of(site.nested))).handle(0)
+        assert set(gofer.alter(target(gofer.hold(folder, site.nested / "file")))) == {EROFS}
 
 
 def test_nothing_moves_between_volumes_or_uncovers_a_mount(site: Site) -> None:

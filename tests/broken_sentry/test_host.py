@@ -3,13 +3,14 @@ import fcntl
 import json
 import os
 import pty
+import re
 import signal
 import socket
 import stat
 import struct
 import termios
 from collections.abc import Callable
-from errno import ENOSYS, ESRCH
+from errno import ENOSYS, EPERM, ESRCH
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,18 @@ def test_it_inherits_no_file_and_no_stack_guard(site: Site) -> None:
         held = [os.readlink(fd) for fd in Path(f"/proc/{site.container.pids('glacis-sentry')[0]}/fd").iterdir()]
         assert [name for name in held if name.startswith("/") and not name.startswith("/memfd:")] == []
         assert not sentry.has_inherited_stack_guard
+
+
+def test_it_cannot_take_a_real_time_priority(site: Site) -> None:
+    """No filter can read the policy that sched_setattr asks for."""
+    allowance = ("prlimit", "--rtprio=1")
+    if run(*allowance, "true").status:
+        pytest.skip("raising RLIMIT_RTPRIO needs CAP_SYS_RESOURCE")
+    with site.launch(prefix=allowance) as sentry:
+        attributes = struct.pack("IIQiI3Q", 48, os.SCHED_FIFO, 0, 0, 1, 0, 0, 0)
+        assert sentry.call("sched_setattr", 0, sentry.arena, 0, memory=attributes) == -EPERM
+        limits = Path(f"/proc/{site.container.pids('glacis-sentry')[0]}/limits").read_text()
+        assert re.search(r"Max realtime priority +0 +0", limits)  # a control group may have refused it too
 
 
 def test_it_cannot_type_at_a_terminal_or_change_it(site: Site) -> None:

@@ -5,7 +5,7 @@ import socket
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from errno import EBADF, ECONNREFUSED, EINVAL, EOPNOTSUPP, EROFS
+from errno import EBADF, ECONNREFUSED, EINVAL, ENFILE, EOPNOTSUPP, EROFS
 from pathlib import Path
 
 import pytest
@@ -35,8 +35,8 @@ def bind(gofer: Gofer, directory: int, name: str) -> Reply:
     return gofer.ask("BIND", entry(directory, name), struct.pack("4I", 0o777, 0, 0, NONE), u32(socket.SOCK_STREAM))
 
 
-def open_fifo(gofer: Gofer, handle: int) -> Reply:
-    return gofer.ask("OPEN_FIFO", struct.pack("=QIB", handle, os.O_RDWR, False))
+def open_fifo(gofer: Gofer, handle: int, waits: bool = False) -> Reply:
+    return gofer.ask("OPEN_FIFO", struct.pack("=QIB", handle, os.O_RDWR, waits))
 
 
 @pytest.mark.parametrize("option", ["--volume-ipc=private", "--allow=127.0.0.1:1"])
@@ -61,6 +61,15 @@ def test_only_sockets_and_fifos_of_a_volume_are_reached(site: Site) -> None:
             assert open_fifo(gofer, handle).error == EINVAL
         assert {bind(gofer, volume, name).error for name in ("", "../new", "/new")} == {EINVAL}
         assert bind(gofer, gofer.attach(READ_ONLY), "new").error == EROFS
+
+
+def test_few_opens_of_a_fifo_wait(site: Site) -> None:
+    """Each takes a thread of the Gofer's."""
+    os.mkfifo(site.volume / "fifo")
+    with site.launch() as sentry:
+        gofer = Gofer(sentry, site)
+        fifo = gofer.hold(gofer.attach(VOLUME), site.volume / "fifo")
+        assert [open_fifo(gofer, fifo, waits=True).error for _ in range(260)] == [0] * 256 + [ENFILE] * 4
 
 
 def test_a_peer_gives_only_bytes(site: Site) -> None:

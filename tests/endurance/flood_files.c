@@ -8,9 +8,12 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <sys/xattr.h>
 
 #include "tests/endurance/flood.h"
+
+enum { FIRST_PORT = 20000 };
 
 FLOOD(descriptors)
 {
@@ -42,7 +45,7 @@ FLOOD(host_sockets)
 /* Under an egress policy, each peer of a socket takes a relay. When room is short, old ones give way. */
 FLOOD(udp_peers)
 {
-	enum { PEERS = 32, FIRST_PORT = 20000 };
+	enum { PEERS = 32 };
 	static int fd;
 	if (step % PEERS == 0)
 		fd = socket(AF_INET, SOCK_DGRAM, 0);
@@ -94,19 +97,49 @@ FLOOD(tcp_backlogs)
 	return pile_up_connections(step, AF_INET);
 }
 
+enum { UDP_SOCKETS = 600 };
+
+static struct sockaddr_in udp_name(long step)
+{
+	return (struct sockaddr_in){.sin_family = AF_INET,
+	                            .sin_port = htons((uint16_t)(FIRST_PORT + step % UDP_SOCKETS)),
+	                            .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+}
+
+static bool send_datagram(int fd, long step)
+{
+	struct sockaddr_in name = udp_name(step);
+	return sendto(fd, flood_bytes, 60000, 0, (struct sockaddr *)&name, sizeof(name)) > 0;
+}
+
 /* Each socket sends to itself. All are bound first. */
 FLOOD(udp_filled_later)
 {
-	enum { SOCKETS = 600, FIRST_PORT = 20000 };
-	static int sockets[SOCKETS];
-	struct sockaddr_in name = {.sin_family = AF_INET,
-	                           .sin_port = htons((uint16_t)(FIRST_PORT + step % SOCKETS)),
-	                           .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-	if (step < SOCKETS)
+	static int sockets[UDP_SOCKETS];
+	struct sockaddr_in name = udp_name(step);
+	if (step < UDP_SOCKETS)
 		return bind(sockets[step] = socket(AF_INET, SOCK_DGRAM, 0), (struct sockaddr *)&name,
 		            sizeof(name)) == 0;
-	return sendto(sockets[step % SOCKETS], flood_bytes, 60000, 0, (struct sockaddr *)&name,
-	              sizeof(name)) > 0;
+	return send_datagram(sockets[step % UDP_SOCKETS], step);
+}
+
+/* The sender has too few descriptors to be refused, so its datagrams are dropped in silence. */
+FLOOD(udp_filled_by_another)
+{
+	if (step < UDP_SOCKETS)
+		return udp_filled_later(step);
+	pid_t child = fork();
+	if (child == 0) {
+		closefrom(STDERR_FILENO + 1);
+		for (int fd = socket(AF_INET, SOCK_DGRAM, 0); step < 2L * UDP_SOCKETS; step++)
+			if (!send_datagram(fd, step))
+				_exit(errno);
+		_exit(ENODATA);
+	}
+	int status;
+	if (child > 0 && waitpid(child, &status, 0) == child)
+		errno = WEXITSTATUS(status);
+	return false;
 }
 
 FLOOD(terminals)
@@ -162,6 +195,16 @@ FLOOD(pipes_filled_later)
 FLOOD(datagrams_sent_later)
 {
 	return fill_later(step, make_datagram_pair);
+}
+
+/* Each socket takes its first message however short the room is. */
+FLOOD(small_datagrams_sent_later)
+{
+	enum { PAIRS = 4000 };
+	static int ends[PAIRS][2];
+	errno = ENODATA;
+	return step < PAIRS ? make_datagram_pair(ends[step])
+	                    : step < 2L * PAIRS && write(ends[step - PAIRS][1], flood_bytes, PAGE) > 0;
 }
 
 /* The Sentry keeps what it has shown to each open file. All are opened first. */

@@ -16,6 +16,7 @@ unit_tests = files(
   'quantity.c',
   'regions.c',
   'session_terms.c',
+  'stub_filter.c',
   'tmpfs_options.c',
   'trampoline.c',
   'tree.c',

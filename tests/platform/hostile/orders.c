@@ -39,6 +39,49 @@ ATTACK(alter_an_order)
 	expect_killed(child);
 }
 
+static struct host_call obtain_advice_order(uint64_t advice)
+{
+	post_syscall(SYS_madvise, (uint64_t)witness, PAGE, advice);
+	EXPECT(await_command() == COMMAND_ORDERS);
+	return own_slot()->orders[0];
+}
+
+ATTACK(make_another_call_with_the_arguments_of_an_order)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		struct host_call order = obtain_advice_order(MADV_NORMAL);
+		order.number = SYS_munlock;
+		call_in_stub(&order);
+		post_done(0);
+		await_command();
+		_exit(0);
+	}
+	expect_killed(child);
+}
+
+/* The host may start a call over, which looks the same, so the second use fails and is not punished. */
+ATTACK(use_an_order_twice)
+{
+	struct host_call order = obtain_advice_order(MADV_REMOVE);
+	long first = call_in_stub(&order);
+	memset(witness, PATTERN, PAGE);
+	long second = call_in_stub(&order);
+	post_done(0);
+	EXPECT(await_command() == COMMAND_RETURN && first == 0 && second == -EINTR);
+}
+
+ATTACK(answer_an_order_with_a_syscall)
+{
+	pid_t child = fork();
+	if (child == 0) {
+		obtain_advice_order(MADV_NORMAL);
+		getppid();
+		_exit(0);
+	}
+	expect_killed(child);
+}
+
 static _Noreturn void sleep_in_stub(void)
 {
 	uint32_t *word = (uint32_t *)(void *)((char *)own_slot() + SLOT_FPU_OFFSET);
@@ -84,9 +127,7 @@ ATTACK(keep_an_order_for_later)
 {
 	pid_t child = fork();
 	if (child == 0) {
-		post_syscall(SYS_madvise, (uint64_t)witness, PAGE, MADV_REMOVE);
-		EXPECT(await_command() == COMMAND_ORDERS);
-		struct host_call order = own_slot()->orders[0];
+		struct host_call order = obtain_advice_order(MADV_REMOVE);
 		post_done(0);
 		EXPECT(await_command() == COMMAND_RETURN);
 		_exit((int)call_in_stub(&order));
@@ -237,6 +278,21 @@ ATTACK(clone_at_another_instruction)
 		deny_the_child();
 	}
 	expect_no_stray(parent);
+}
+
+/* The parent knows the ticket too. With it, the parent would be given the slots of the child. */
+ATTACK(present_the_ticket_of_a_child)
+{
+	volatile uint8_t *flags = shared_flags();
+	pid_t parent = fork();
+	if (parent == 0) {
+		obtain_clone_order();
+		call_in_stub(&(struct host_call){STUB_HELLO_CALL, {own_slot()->ticket}});
+		flags[0] = 1;
+		deny_the_child();
+	}
+	expect_killed(parent);
+	EXPECT(!flags[0]);
 }
 
 /* Clones at the right instruction, with the right ticket and with the given flags. Only the parent returns.
