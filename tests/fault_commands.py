@@ -1,4 +1,5 @@
 """Makes one call fail somewhere in a container's life, and judges what the commands said and left."""
+import json
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -44,6 +45,7 @@ class Life:
     def step(self, verb: str, *flags: str | Path, after: tuple[str, ...] = (), prints: str = "") -> None:
         """It must do its work, or else say why not. A guest may also be killed."""
         result = self.command(verb, *flags, after=after)
+        self.expect_whole_state(verb)
         if result.status == 0 and prints in result.stdout:
             return
         if "cannot write the terminal's output" in result.stderr:
@@ -54,6 +56,16 @@ class Life:
         if verb in ("create", "run", "restore") and "out of memory" not in result.stderr:
             self.expect_nothing_left(f"a failed {verb}")
         raise Stopped
+
+    def expect_whole_state(self, verb: str) -> None:
+        """The next step would refuse a damaged one, and that would pass for the report of the fault."""
+        for path in (self.container.bundle.folder / "state").glob("*/*.json"):
+            try:
+                json.loads(path.read_text())
+            except FileNotFoundError:
+                pass  # a stand-in is removing it
+            except ValueError:
+                self.problems.append(f"{verb} left {path.name} damaged")
 
     def expect_file(self) -> None:
         if (self.container.bundle.volume / "file").read_text() != "kept\n":

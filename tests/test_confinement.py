@@ -27,7 +27,7 @@ def container(glacis: Runtime, make_bundle: Callable[..., Bundle]) -> Iterator[C
         yield running
 
 
-@pytest.fixture(params=["bundle", "do as root", "do as a user"])
+@pytest.fixture(params=["bundle", "do as root", "do as a user", "do with a network"])
 def processes(request: pytest.FixtureRequest, glacis: Runtime, scratch: Path) -> Iterator[dict[str, int]]:
     """The stand-in, the Sentry and the Gofer of a running sandbox, by name."""
     if request.param == "bundle":
@@ -35,7 +35,9 @@ def processes(request: pytest.FixtureRequest, glacis: Runtime, scratch: Path) ->
         return
     marker = uuid.uuid4().hex
     prefix = AS_ORDINARY_USER if request.param == "do as a user" else ()
-    with started(*prefix, public_copy(glacis, scratch), "do", "sh", "-c", "echo ready; read x", marker) as client:
+    flags = ("--allow=127.0.0.1:1",) if request.param == "do with a network" else ()
+    with started("env", f"--chdir={scratch}", *prefix, public_copy(glacis, scratch), "do", *flags,
+                 "sh", "-c", "echo ready; read x", marker) as client:
         assert read_line(client.stdout) == "ready\n"
         yield {status_of(pid)["Name"]: pid for pid in processes_naming(marker)}
 

@@ -26,6 +26,7 @@ LIES = [
     (SOUND + frame("MEMORY", size=0xffffffff), control("DONE"), BROKEN),
     (SOUND + frame("RECORDS") + frame("END"), control("DONE"), BROKEN),
     (SOUND + frame("MEMORY_FILE", b"../name") + frame("END"), control("DONE"), BROKEN),
+    (SOUND + frame("MEMORY_FILE", frame("END")), control("DONE"), BROKEN),
     (SOUND + b"\xff" * 8, control("DONE"), BROKEN),
     (SOUND + frame("END"), control("REFUSED", 0, b"%n\x1b[2J\nforged"), "forged"),
     (SOUND + frame("FAILED"), control("EXITED", 1), "error"),

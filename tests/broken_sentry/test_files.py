@@ -196,6 +196,14 @@ def test_what_is_read_only_stays_as_it_is(site: Site) -> None:
             assert all(sentry.call(*attempt) < 0 for attempt in attempts)
 
 
+def test_the_image_below_an_overlay_is_read_only(site: Site) -> None:
+    site.bundle.config["root"]["readonly"] = False
+    with site.launch("--overlay") as sentry:
+        gofer = Gofer(sentry, site)
+        root = gofer.attach(ROOT)
+        assert {*gofer.alter(target(gofer.hold(root, site.root / "file"))), gofer.create(root, "new").error} == {EROFS}
+
+
 def test_a_mount_below_a_read_only_bind_is_read_only(site: Site) -> None:
     below = site.read_only / "folder"
     mounting = ("unshare", "--mount", "sh", "-c", f'mount --bind {site.nested} {below} && exec "$@"', "sh")

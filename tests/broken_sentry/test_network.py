@@ -1,4 +1,5 @@
 """A broken Sentry tries to reach listeners that the container may not. All are the test's own, on loopback."""
+import os
 import select
 import socket
 import struct
@@ -106,6 +107,8 @@ def test_under_a_policy_no_socket_of_the_host_is_handed_over(site: Site, allowed
         for operation in ("BIND", "LISTEN"):
             error, port = ask(sentry, operation, SOCK_STREAM)
             assert port and not error
+            held = f"/proc/{site.container.pids('glacis-sentry')[0]}/fd/{port}"
+            assert os.getxattr(held, "system.sockprotoname").startswith(b"UNIX")
             try_to_redirect(sentry, port, denied)
         for operation in ("LISTEN", "ACCEPT", "RELEASE"):
             assert ask(sentry, operation, SOCK_STREAM, about=sentry.listener) == (EPERM, None)

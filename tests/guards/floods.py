@@ -39,7 +39,8 @@ GUARDS = [
           in_sentry("task/clone").change("&& budget_has_descriptor(BUDGET_ORDINARY) ?", "?")),
     limit("forks", "timers+costly_forks", in_sentry("task/clone").never("!budget_has_descriptor(BUDGET_ORDINARY)"),
           in_sentry("task/clone").change("&& budget_has_descriptor(BUDGET_ORDINARY) ?", "?")),
-    limit("mappings", "mappings", in_sentry("mm/regions").always(HOARD_DESCRIPTOR)),
+    limit("mappings", "mappings", in_sentry("mm/regions").always("count < MM_REGIONS_MAX")),
+    limit("mappings when memory is short", "timers+mappings", in_sentry("mm/regions").always(HOARD_DESCRIPTOR)),
     limit("timers", "timers", in_sentry("time/process_timers").always(HOARD)),
     limit("queued signals", "signals", in_sentry("signal/queue").always(
         "budget_has_memory(queue->entries.count ? BUDGET_HOARD : BUDGET_ORDINARY, 0)")),

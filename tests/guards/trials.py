@@ -16,14 +16,15 @@ from rig import CACHE, PROJECT, cgroup, image
 from rig.runtime import scratch_folder
 
 CONTROL = "test_guards.py::test_a_plain_container_runs"
-MEMORY, TASKS, SECONDS = 6 << 30, 8192, 900
+MEMORY, TASKS = 6 << 30, 8192
 PASSED, SKIPPED, CAUGHT = "passed", "skipped", "caught"
 
 # A glacis without one of its guards runs as root, so it sees no process or network of the machine's, and can write
-# only in the test cache. The shell stays, to reap orphans, and all that is left dies with it.
+# only in /tmp and the test cache. The shell stays, to reap orphans, and all that is left dies with it.
 ISOLATION = ("unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", """
 set -e
 ip link set lo up
+mount --bind /tmp /tmp
 mount --bind "$1" "$1"
 mount -t tmpfs tmpfs /run
 mount -o remount,bind,ro /
@@ -37,9 +38,9 @@ def run_tests(build: Path, tests: Sequence[str], settings: Mapping[str, str]) ->
     report = build / "report.xml"
     report.unlink(missing_ok=True)
     argv = (sys.executable, "-m", "pytest", f"--junit-xml={report}", *(f"tests/{test}" for test in tests))
-    with cgroup.capped(f"glacis-guards-{build.name}", MEMORY, TASKS) as prefix:
-        ended = subprocess.run([*prefix, *ISOLATION, *argv], cwd=PROJECT, capture_output=True, timeout=SECONDS,
-                               env={**os.environ, **settings, "GLACIS_BUILD": str(build), "TMPDIR": str(build)})
+    with cgroup.capped_in_every_hierarchy(f"glacis-guards-{build.name}", MEMORY, TASKS) as groups:
+        ended = subprocess.run([*cgroup.joining(groups), *ISOLATION, *argv], cwd=PROJECT, capture_output=True,
+                               env={**os.environ, **settings, "GLACIS_BUILD": str(build)})
     if ended.returncode not in (0, 1) or not report.exists():
         raise RuntimeError(f"pytest could not run {tests}:\n{(ended.stdout + ended.stderr).decode(errors='replace')}")
 

@@ -100,7 +100,7 @@ ATTACK(stall_while_another_thread_executes_a_program)
 		pthread_t thread;
 		EXPECT(pthread_create(&thread, NULL, leave_an_order_undone, (void *)&is_ordered) == 0);
 		while (!is_ordered)
-			sched_yield();
+			usleep(1000); /* another call than the one that is to become hot */
 		make_hot_and_large_calls();
 		_exit(execl("/bin/true", "true", NULL));
 	}

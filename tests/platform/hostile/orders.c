@@ -82,11 +82,18 @@ ATTACK(answer_an_order_with_a_syscall)
 	expect_killed(child);
 }
 
-static _Noreturn void sleep_in_stub(void)
+/* The Sentry does not hear of it. */
+static void pause_in_stub(const struct timespec *time)
 {
 	uint32_t *word = (uint32_t *)(void *)((char *)own_slot() + SLOT_FPU_OFFSET);
+	call_in_stub(
+		&(struct host_call){SYS_futex, {(uint64_t)word, 0 /* FUTEX_WAIT */, *word, (uint64_t)time}});
+}
+
+static _Noreturn void sleep_in_stub(void)
+{
 	for (;;)
-		call_in_stub(&(struct host_call){SYS_futex, {(uint64_t)word, 0 /* FUTEX_WAIT */, *word}});
+		pause_in_stub(NULL);
 }
 
 static void await_flag(const volatile uint8_t *flag)
@@ -313,16 +320,20 @@ static void clone_in_stub(uint64_t flags)
 	                 : "rcx", "r8", "r9", "r10", "r11", "memory");
 }
 
-/* The child presents its ticket, and its parent then says that there is none. */
+/* The parent says that there is no child: at once, and when the child has had time to present its ticket. */
 ATTACK(deny_a_child)
 {
-	pid_t parent = fork();
-	if (parent == 0) {
-		clone_in_stub(REGS_INITIAL_FLAGS);
-		deny_the_child();
+	static const struct timespec pauses[] = {{0, 0}, {0, 200000000}};
+	for (size_t i = 0; i < ARRAY_SIZE(pauses); i++) {
+		pid_t parent = fork();
+		if (parent == 0) {
+			clone_in_stub(REGS_INITIAL_FLAGS);
+			pause_in_stub(&pauses[i]);
+			deny_the_child();
+		}
+		EXPECT(status_of(parent) == 0);
+		EXPECT(wait(NULL) == -1 && errno == ECHILD);
 	}
-	EXPECT(status_of(parent) == 0);
-	EXPECT(wait(NULL) == -1 && errno == ECHILD);
 }
 
 /* A trap after one instruction would put both in the signal handler, on a slot that the guest controls. */
