@@ -13,7 +13,7 @@ executable('kernel-paths', 'bench/growth.c', 'bench/kernel_paths.c', 'bench/main
   include_directories: root, dependencies: dependency('threads'))
 
 executable('flood', 'endurance/flood.c', 'endurance/flood_files.c', 'endurance/flood_memory.c',
-  'endurance/flood_tasks.c', include_directories: root, dependencies: dependency('threads'))
+  'endurance/flood_sockets.c', 'endurance/flood_tasks.c', include_directories: root, dependencies: dependency('threads'))
 
 executable('collector', 'snapshots/collector.c',
   c_args: ['-Os', '-ffreestanding', '-fno-stack-protector', '-mgeneral-regs-only', '-U_FORTIFY_SOURCE'],

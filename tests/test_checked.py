@@ -18,10 +18,11 @@ pytestmark = pytest.mark.usefixtures("glacis", "checked_build")
 SEED = int(os.environ.get("GLACIS_SEED", "1"))
 ALL_FAULTS = bool(os.environ.get("GLACIS_ALL_FAULTS"))
 FAULTS_IN = os.environ.get("GLACIS_FAULTS_IN")
+PREFIX = os.environ.get("GLACIS_CASES", "")
 
 # The vDSO starts over at each tick of the clock, so a tracer that steps as slowly as this build never gets through.
 CASES = [case for case in syscall_suite.list_cases()
-         if case.name.startswith(os.environ.get("GLACIS_CASES", "")) and "stepping_goes_through_the_vdso" not in case.name]
+         if case.name.startswith(PREFIX) and "stepping_goes_through_the_vdso" not in case.name]
 
 
 @pytest.fixture(scope="session")

@@ -14,15 +14,16 @@ from rig.runtime import Result, Runtime
 
 MakeBundle = Callable[..., Bundle]
 
-# The dump's file appears at once. Reading the untouched gigabytes then takes seconds.
+# The dump's file grows when it comes to the one byte that was set. Reading the untouched gigabytes then takes seconds.
 KILL_DURING_A_DUMP = """
 import mmap, os, resource, signal
 os.chdir("/tmp")
 resource.setrlimit(resource.RLIMIT_CORE, (-1, -1))
 if not (child := os.fork()):
     memory = mmap.mmap(-1, 3 << 30, mmap.MAP_PRIVATE)
+    memory[64 << 20] = 1
     os.abort()
-while not os.path.exists("core"):
+while not os.path.exists("core") or os.path.getsize("core") < 64 << 20:
     pass
 os.kill(child, signal.SIGKILL)
 print(os.waitpid(child, 0)[1], os.path.getsize("core") < 3 << 30)

@@ -43,8 +43,8 @@ def test_what_only_root_may_read_is_neither_opened_nor_watched(gofer: Gofer, opt
     top = gofer.hold(gofer.attach(ROOT), opt)
     file, secret, closed = (target(gofer.hold(top, opt / name)) for name in ("file", "secret", "closed"))
     assert gofer.ask("WATCHER").error == gofer.ask("WATCH", target(top)).error == 0
-    for operation, *arguments in (("OPEN", bytes(4)), ("GET_XATTR", text("user.mark")), ("SUBSCRIBE",)):
-        assert [gofer.ask(operation, asked, *arguments).error for asked in (file, secret)] == [0, EACCES], operation
+    for operation, argument in (("OPEN", bytes(4)), ("GET_XATTR", text("user.mark")), ("SUBSCRIBE", b"")):
+        assert [gofer.ask(operation, asked, argument).error for asked in (file, secret)] == [0, EACCES], operation
     assert gofer.walk(top, "file").fd and gofer.walk(top, "secret").fd is None
     assert struct.pack("q", MODIFIED) in gofer.ask("LIST", target(top), bytes(8), EXAMINE).data
     assert gofer.ask("LIST", closed, bytes(9)).error == EACCES

@@ -11,9 +11,11 @@ from time import perf_counter
 
 from containers import TIMEOUT, Client, Container, container_of, read_line, run, started, wait_until
 from rig import BUILD, image
+from rig.bundle import DOCKER_CAPABILITIES
 from rig.runtime import GLACIS, Result, temporary_bundle
 
 MEMORY = 32 << 20
+AMPLE_MEMORY = 1 << 30
 TASKS = 64
 HOST_DESCRIPTORS = 2048
 FLOOD_SECONDS = 120
@@ -35,9 +37,12 @@ class Flood:
     most_steps: int = sys.maxsize
     tasks: int = TASKS
     options: tuple[str, ...] = ()
+    capabilities: tuple[str, ...] = ()  # beyond Docker's
 
 
-# The floods of flood.c. After a + comes one that starts with the Sentry's heap already short.
+# The floods of flood.c. After a + comes one that starts with the Sentry's heap already short. One that ends in AMPLE
+# has so much memory that it meets a fixed limit first.
+AMPLE = "/ample"
 FLOODS = {
     "touched_memory": Flood(KILLED),
     "memory_filled_by_read": Flood(KILLED),
@@ -108,6 +113,16 @@ FLOODS = {
     "timers+one_pipe": Flood("EAGAIN", most_steps=1),
     "timers+one_socket": Flood("EAGAIN", most_steps=1),
     "timers+udp_peers": Flood("ENODATA", options=("--allow", "127.0.0.1")),
+    "timers/ample": Flood("EAGAIN", most_steps=65536),
+    "signals/ample": Flood("EAGAIN", most_steps=131072),
+    "sysv_messages/ample": Flood("ENOMEM", most_steps=(128 << 20) // 8000),
+    "terminals/ample": Flood("ENOSPC", most_steps=4096),
+    "inotify_instances/ample": Flood("EMFILE", most_steps=128),
+    "inotify_watches/ample": Flood("ENOSPC", most_steps=65536),
+    "xattrs/ample": Flood("ENOSPC", most_steps=100 + 100 * 256),
+    "mounts/ample": Flood("ENOSPC", most_steps=4096, capabilities=("SYS_ADMIN",)),
+    "events_in_flight/ample": Flood("ETOOMANYREFS", most_steps=65537),
+    "full_sockets/ample": Flood("ENODATA", most_steps=(256 << 20) // 200000),
 }
 
 
@@ -127,7 +142,7 @@ class Sandbox:
         return int(json.loads(self.container.command("events", "--stats").stdout)["data"]["memory"]["usage"]["usage"])
 
     def flooding(self, name: str) -> AbstractContextManager[Client]:
-        return started(*self.container.argv("exec"), "/opt/flood", *name.split("+"))
+        return started(*self.container.argv("exec"), "/opt/flood", *name.removesuffix(AMPLE).split("+"))
 
 
 @dataclass(frozen=True)
@@ -142,12 +157,14 @@ class Outcome:
 
 
 @contextmanager
-def small_sandbox(tasks: int = TASKS, options: tuple[str, ...] = ()) -> Iterator[Sandbox]:
-    runtime = GLACIS.with_options(*options)
+def small_sandbox(flood: Flood = Flood(""), memory: int = MEMORY) -> Iterator[Sandbox]:
+    runtime = GLACIS.with_options(*flood.options)
     with temporary_bundle(image.BASE.path(), BYSTANDER) as bundle, container_of(runtime, bundle) as container:
-        bundle.config["root"]["readonly"] = "--overlay" not in options
+        bundle.config["root"]["readonly"] = "--overlay" not in flood.options
         bundle.bind("/opt", BUILD / "tests")
-        bundle.config["linux"]["resources"].update(memory={"limit": MEMORY, "swap": MEMORY}, pids={"limit": tasks})
+        bundle.config["linux"]["resources"].update(memory={"limit": memory, "swap": memory},
+                                                   pids={"limit": flood.tasks})
+        bundle.set_capabilities([*DOCKER_CAPABILITIES, *flood.capabilities])
         bundle.process["rlimits"] = [{"type": f"RLIMIT_{kind}", "soft": 1 << 20, "hard": 1 << 20}
                                      for kind in ("NOFILE", "SIGPENDING")]
         bundle.save()
@@ -175,7 +192,8 @@ def timed(container: Container, *command: str) -> float:
 
 def survive(name: str, neighbour: Sandbox) -> Outcome:
     """All checks are made while the flood still holds what it took."""
-    with small_sandbox(FLOODS[name].tasks, FLOODS[name].options) as sandbox, sandbox.flooding(name) as flood:
+    memory = AMPLE_MEMORY if name.endswith(AMPLE) else MEMORY
+    with small_sandbox(FLOODS[name], memory) as sandbox, sandbox.flooding(name) as flood:
         container = sandbox.container
         ending, steps = await_ending(flood)
         room = FLOODS[name].leaves
@@ -198,13 +216,13 @@ def main() -> int:
     if unknown := set(names) - set(FLOODS):
         parser.error(f"no flood is called {min(unknown)}")
     failed = False
-    print(f"{'flood':24}{'ends with':14}{'steps':>8}{'kill, ms':>10}{'delete, ms':>12}")
+    print(f"{'flood':36}{'ends with':14}{'steps':>8}{'kill, ms':>10}{'delete, ms':>12}")
     with small_sandbox() as neighbour:
         for name in names:
             outcome = survive(name, neighbour)
             bad = not outcome.suits(FLOODS[name]) or max(outcome.kill_seconds, outcome.delete_seconds) > 1
             failed |= bad
-            print(f"{name:24}{outcome.ending:14}{outcome.steps or '':>8}{outcome.kill_seconds * 1000:10.0f}"
+            print(f"{name:36}{outcome.ending:14}{outcome.steps or '':>8}{outcome.kill_seconds * 1000:10.0f}"
                   f"{outcome.delete_seconds * 1000:12.0f}{'  FAILED' if bad else ''}", flush=True)
     return int(failed)
 

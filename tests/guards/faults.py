@@ -36,10 +36,11 @@ GUARDS = [
 
     in_syscalls("a failed allocation is noticed", "pipe.", "pipe_create", PIPE.never("!reader || !writer")),
     in_syscalls("what was made before a failure is freed", "pipe.", "pipe_create",
-                PIPE.change("auto_file struct file *writer = pipe_end_create", "struct file *writer = pipe_end_create")),
+                PIPE.change("auto_file struct file *writer = pipe_end_create",
+                            "struct file *writer = pipe_end_create")),
     in_syscalls("a failed write is reported", "read_write.positional", "call_pwrite",
                 IO.change("return host_result(pwrite(*(int *)fd, bytes, size, offset));",
-                          "long count = pwrite(*(int *)fd, bytes, size, offset); return count < 0 ? (long)size : count;")),
+                          "long done = pwrite(*(int *)fd, bytes, size, offset); return done < 0 ? (long)size : done;")),
     in_syscalls("a short write is reported", "read_write.positional", "call_pwrite",
                 IO.change("return host_result(pwrite(*(int *)fd, bytes, size, offset));",
                           "return pwrite(*(int *)fd, bytes, size, offset) < 0 ? host_errno() : (long)size;")),

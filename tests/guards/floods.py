@@ -16,11 +16,19 @@ def limit(name: str, flood: str, *edits: Edit) -> Guard:
     return guard(name, f"test_floods.py::test_flood[{flood}]", *edits)
 
 
+def as_on_linux(name: str, case: str, edit: Edit) -> Guard:
+    return guard(name, f"test_syscalls.py::test_syscall[{case}-glacis]", edit)
+
+
 def in_sentry(path: str) -> Source:
     return Source(f"sentry/{path}.c")
 
 
 GUARDS = [
+    guard("the control group limits memory",
+          "test_cgroups.py::test_at_the_memory_limit_one_process_is_killed_and_reported",
+          Source("oci/cgroup/version_1.c").change("add_memory(settings, resources)", "0"),
+          Source("oci/cgroup/version_2.c").change("add_memory(settings, resources)", "0")),
     guard("the host kills a guest before the Sentry", "test_floods.py::test_guests_die_first_whatever_the_score",
           Source("oci/sandbox/launch_sentry.c").remove("+ OOM_SCORE_MAX")),
     limit("the budget follows the memory limit", "pipes",
@@ -28,7 +36,8 @@ GUARDS = [
     limit("each address space is counted", "costly_forks", BUDGET.change("(int64_t)change * SPACE_COST", "0")),
     limit("the host's sockets are counted", "host_sockets", BUDGET.remove("descriptors.sockets += change;")),
     limit("the Gofer's descriptors are counted", "host_directories", BUDGET.change("MAX(own, gofers)", "own")),
-    guard("a descriptor is kept for the next command", "test_floods.py::test_a_sentry_without_descriptors_still_answers",
+    guard("a descriptor is kept for the next command",
+          "test_floods.py::test_a_sentry_without_descriptors_still_answers",
           in_sentry("control_connection").never("!server->spare")),
     guard("the heap is given back", "test_floods.py::test_the_host_gets_back_the_heap_of_a_flood",
           BUDGET.remove("malloc_trim(0);")),
@@ -86,7 +95,8 @@ GUARDS = [
     limit("tmpfs files", "names", in_sentry("fs/tmp/directory").always(LASTING), in_sentry("fs/tmp/node").always(
         "budget_has_memory(request->name ? BUDGET_LASTING : BUDGET_ORDINARY, 0)")),
     limit("tmpfs names", "hard_links", in_sentry("fs/tmp/directory").always(LASTING)),
-    limit("names that move into an overlay's layer", "timers+overlay_names", in_sentry("fs/overlay/node").always(LASTING)),
+    limit("names that move into an overlay's layer", "timers+overlay_names",
+          in_sentry("fs/overlay/node").always(LASTING)),
     limit("xattrs", "xattrs", in_sentry("fs/tmp/xattr").always("budget_has_memory(BUDGET_LASTING, cost)")),
     limit("tmpfs data", "tmpfs_data", TMP_PAGES.change("budget_storage_room() / TMP_PAGE + paid_for", "UINT64_MAX")),
     limit("tmpfs data on the heap", "tmpfs_small_files",
@@ -104,4 +114,48 @@ GUARDS = [
           TMP_DATA.always("tmp_pages_can_prepay(node, offset)")),
     limit("holes that were read are made again", "tmpfs_holes_read",
           TMP_DATA.remove("host_io_punch_zeroes(data->memory->fd);")),
+
+    limit("the number of timers", "timers/ample",
+          in_sentry("time/process_timers").change("MIN(limit, POSIX_TIMERS_MAX)", "limit")),
+    limit("the number of queued signals", "signals/ample",
+          in_sentry("signal/queue").change("MIN(limit, SIGNALS_QUEUED_MAX)", "limit")),
+    limit("the bytes in message queues", "sysv_messages/ample",
+          in_sentry("ipc/namespace").never("sizeof(struct charge) + size > IPC_BYTES_MAX - ipc->bytes")),
+    limit("the number of terminals", "terminals/ample", in_sentry("fs/pts/devpts").never(
+        "number >= devpts->options.terminals_max || number >= request->task->container->sysctls->pty_max")),
+    limit("the number of inotify instances", "inotify_instances/ample",
+          INOTIFY.never("container->inotify_instances >= container->sysctls->inotify_max_user_instances")),
+    limit("the number of inotify watches", "inotify_watches/ample",
+          INOTIFY.change("container->sysctls->inotify_max_user_watches", "70000")),
+    limit("the xattrs of one file", "xattrs/ample",
+          in_sentry("fs/tmp/xattr").never("node->xattr_bytes - xattr_cost(old) + cost > TMP_XATTR_BYTES_MAX")),
+    limit("the number of mounts", "mounts/ample", in_sentry("vfs/mount").change(">= MOUNTS_MAX", ">= 5000")),
+    limit("the number of descriptors in flight", "events_in_flight/ample",
+          in_sentry("net/rights").change("if (count > RIGHTS_IN_FLIGHT_MAX ||", "if (")),
+    limit("the bytes in all sockets", "full_sockets/ample",
+          PACKET.never("queue->net->queued_bytes >= NET_QUEUED_BYTES_MAX")),
+
+    as_on_linux("RLIMIT_NOFILE", "open.descriptor_limit",
+                FD_TABLE.never("(uint64_t)fd >= task_rlimit(task, RLIMIT_NOFILE)")),
+    as_on_linux("RLIMIT_SIGPENDING", "signal.the_queue_has_a_limit_that_kill_gets_past",
+                in_sentry("signal/queue").change("MIN(limit, SIGNALS_QUEUED_MAX)", "SIGNALS_QUEUED_MAX")),
+    as_on_linux("the length of an inotify queue", "inotify.a_full_queue_ends_in_one_overflow",
+                INOTIFY.always(
+                    "(int64_t)inotify->queue.count < inotify->container->sysctls->inotify_max_queued_events")),
+    as_on_linux("the links in a path", "path_walk.forty_links_are_the_limit",
+                in_sentry("vfs/walk").change("> SYMLINKS_MAX", "> 1000")),
+    as_on_linux("the length of a name", "path_walk.length_limits",
+                in_sentry("vfs/walk").never("length > NAME_LENGTH_MAX")),
+    as_on_linux("scripts that name scripts", "loader.broken_scripts_are_refused",
+                in_sentry("loader/loader").never("depth == LOADER_INTERPRETER_DEPTH_MAX")),
+    as_on_linux("the size of a program's arguments", "execve.strings_may_fill_a_quarter_of_the_stack",
+                in_sentry("loader/loader").always(
+                    "size <= MAX(MIN(quarter, LOADER_STRINGS_MAX), STRINGS_ALWAYS_ALLOWED)")),
+
+    guard("a core dump lets others in", "test_stalls.py::test_sigkill_cuts_a_core_dump_short",
+          in_sentry("signal/core_dump").change("sched_pause();", ";")),
+    guard("a long read of a hole lets others in", "test_stalls.py::test_a_long_read_lets_others_in[hole]",
+          TMP_DATA.change("sched_pause();", ";")),
+    guard("a long read of memory lets others in", "test_stalls.py::test_a_long_read_lets_others_in[memory]",
+          in_sentry("fs/proc/process_memory").change("sched_pause();", ";")),
 ]

@@ -4,9 +4,9 @@ from guards.guard import Source, guard, unit_test
 REQUEST, HANDLES, LOOKUP, CHANGE, LIST, XATTR, MEMORY, CHANNELS, FIFO, SOCKET, WATCH = (
     Source(f"gofer/server/{name}.c") for name in (
         "request", "handles", "lookup", "change", "list", "xattr", "memory", "channels", "fifo", "socket", "watch"))
-ROOTFS, MOUNT_TREE, PROTECTED, LAUNCH, RULES, CONFINE = (
+ROOTFS, MOUNT_POINT, MOUNT_TREE, PROTECTED, LAUNCH, RULES, CONFINE = (
     Source(f"oci/sandbox/{name}.c")
-    for name in ("rootfs", "mount_tree", "protected_paths", "launch_gofer", "filter_rules", "confine"))
+    for name in ("rootfs", "mount_point", "mount_tree", "protected_paths", "launch_gofer", "filter_rules", "confine"))
 
 FILES, SHARING = "broken_sentry/test_files.py::test_", "broken_sentry/test_sharing.py::test_"
 NAMES = FILES + "a_name_is_one_component"
@@ -55,7 +55,8 @@ GUARDS = [
           HANDLES.change("hash_first(&table->published, id)", "hash_first(&table->published, (uint32_t)id)")),
     guard("a root is one of the container's", FORGED_HANDLES, LOOKUP.never("index >= server->config.root_count")),
     guard("a stub's report is one of four", FORGED_HANDLES, MEMORY.never("report >= STUB_REPORT_COUNT")),
-    guard("an operation is one of the table's", FORGED_DESCRIPTORS, CHANNELS.never("operation >= GOFER_OPERATION_COUNT")),
+    guard("an operation is one of the table's", FORGED_DESCRIPTORS,
+          CHANNELS.never("operation >= GOFER_OPERATION_COUNT")),
     guard("only a memory file is opened again", unit_test("gofer_server.only_memory_that_could_be_read_is_reopened"),
           MEMORY.never("fcntl(fd, F_GET_SEALS) < 0")),
     guard("only a file that can be read is opened again",
@@ -74,6 +75,11 @@ GUARDS = [
           REQUEST.remove("prctl(PR_SET_PDEATHSIG, SIGKILL);")),
 
     guard("the Gofer leaves the host's root", OWN_VIEW, ROOTFS.remove("?: pivot(layout.top)")),
+    guard("a mount's destination stays in the root", "test_mounts.py::test_a_destination_cannot_leave_the_root",
+          MOUNT_POINT.remove("RESOLVE_IN_ROOT |")),
+    guard("a link in the image uncovers nothing in a volume",
+          "test_mounts.py::test_an_images_link_uncovers_nothing_in_a_volume",
+          MOUNT_POINT.never("is_below(bind, after)")),
     guard("the Gofer's descriptors lead to no more of /proc", OWN_VIEW,
           LAUNCH.change('open_tree(AT_FDCWD, "/proc/self/fd", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC)',
                         'open("/proc/self/fd", O_PATH)')),
@@ -85,18 +91,23 @@ GUARDS = [
     guard("a read-only bind is a read-only mount", READ_ONLY, MOUNT_TREE.never("bind->flags & MOUNT_READ_ONLY")),
     guard("what is mounted below a read-only bind is read-only", FILES + "a_mount_below_a_read_only_bind_is_read_only",
           MOUNT_TREE.change("mount_tree_change(tree, AT_RECURSIVE, change)", "mount_tree_change(tree, 0, change)")),
-    guard("a read-only root is a read-only mount", READ_ONLY, ROOTFS.change("mount_tree_make_read_only(roots[0])", "0")),
+    guard("a read-only root is a read-only mount", READ_ONLY,
+          ROOTFS.change("mount_tree_make_read_only(roots[0])", "0")),
     guard("the image below an overlay is a read-only mount", FILES + "the_image_below_an_overlay_is_read_only",
           ROOTFS.remove("|| config->guest.root_overlay")),
     guard("a folder below an overlay is a read-only mount", CONFINED,
           ROOTFS.change("mount->overlay ? MOUNT_READ_ONLY : 0", "0")),
-    guard("a read-only path in a mount is covered", READ_ONLY_PATHS, PROTECTED.change('cover_with_copy(fd, fd, "")', "0")),
+    guard("a read-only path in a mount is covered", READ_ONLY_PATHS,
+          PROTECTED.change('cover_with_copy(fd, fd, "")', "0")),
     guard("a mount that is a read-only path is made so", READ_ONLY_PATHS,
           PROTECTED.change("mount_tree_change(fd, AT_RECURSIVE, change)", "0")),
-    guard("a masked file is covered", MASKED_PATHS, PROTECTED.change('cover_with_copy(fd, AT_FDCWD, "/dev/null")', "0")),
-    guard("a masked folder is covered", MASKED_PATHS, PROTECTED.change("return mount_tree_attach(tree, fd);", "return 0;")),
+    guard("a masked file is covered", MASKED_PATHS,
+          PROTECTED.change('cover_with_copy(fd, AT_FDCWD, "/dev/null")', "0")),
+    guard("a masked folder is covered", MASKED_PATHS,
+          PROTECTED.change("return mount_tree_attach(tree, fd);", "return 0;")),
     guard("a mask is read-only", MASKED_PATHS, PROTECTED.remove("buf_put_u32(unsealed, (uint32_t)tree);")),
-    guard("a bind under a mask is not served", MASKED_PATHS, PROTECTED.never("bind && place_of(*bind).mount == before.mount")),
+    guard("a bind under a mask is not served", MASKED_PATHS,
+          PROTECTED.never("bind && place_of(*bind).mount == before.mount")),
 
     guard("a system folder's file is opened only if all may read it", CLOSED_FILES,
           LOOKUP.remove("handle_check_public(file, S_IROTH) ?:")),

@@ -21,7 +21,8 @@ PASSED, SKIPPED, CAUGHT = "passed", "skipped", "caught"
 
 # A glacis without one of its guards runs as root, so it sees no process or network of the machine's, and can write
 # only in /tmp and the test cache. The shell stays, to reap orphans, and all that is left dies with it.
-ISOLATION = ("unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc", "bash", "-c", """
+ISOLATION = ("unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc",
+             "bash", "-c", """
 set -e
 ip link set lo up
 mount --bind /tmp /tmp
@@ -70,8 +71,8 @@ def judge(workshop: Workshop, workshop_lock: threading.Lock, guard: Guard) -> tu
         try:
             with workshop_lock:
                 workshop.build(build, needs_checked_build(guard), without=guard)
-        except BuildFailed as failure:
-            return "UNBUILT", "\n    ".join(line for line in str(failure).splitlines() if "error" in line)
+        except BuildFailed as output:
+            return "UNBUILT", "\n    ".join(line for line in str(output).splitlines() if "error" in line)
         control, *outcomes = run_tests(build, (CONTROL, guard.test), guard.settings)
     if control != PASSED:
         return "BROKEN", control
@@ -115,4 +116,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except BuildFailed as compiler_output:
+        sys.exit(f"With every guard in, glacis does not build:\n{compiler_output}")

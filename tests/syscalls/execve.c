@@ -3,6 +3,7 @@
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 #include "tests/syscalls/signal_helpers.h"
 
@@ -45,6 +46,15 @@ TEST(a_failure_leaves_the_old_program_running)
 		many[i] = longest + 1;
 	FAILS(execve(test_binary(), fine, many), E2BIG);
 	FAILS(execveat(AT_FDCWD, test_binary(), fine, environ, AT_SYMLINK_FOLLOW), EINVAL);
+}
+
+TEST(strings_may_fill_a_quarter_of_the_stack)
+{
+	char *longest = repeated(STRING_MAX - 1);
+	char *arguments[] = {"measure_strings", "", longest, "last", NULL};
+	OK(setrlimit(RLIMIT_STACK, &(struct rlimit){1 << 20, 1 << 20}));
+	FAILS(execve(test_binary(), arguments, (char *[]){longest, NULL}), E2BIG);
+	CHECK_EXITS(SPAWN(OK(execve(test_binary(), arguments, (char *[]){"A=b", NULL}))), 21);
 }
 
 PROGRAM(check_inheritance)

@@ -40,9 +40,9 @@ def _pack(folder: Path, arguments: list[str]) -> Path:
     (folder / "arguments").write_text("\n".join(arguments))
     with tarfile.open(folder / "project.tar", "w") as archive:
         archive.add(folder / "arguments", "arguments")
-        for name in ("setup.cfg", "tests", "tools"):
+        for name in ("setup.cfg", "tests", "tools", "gofer", "sentry"):  # some tests read the protocols' headers
             archive.add(PROJECT / name, name)
-        for name in ("glacis", "tests/syscall-tests"):
+        for name in ("glacis", "tests/broken-sentry", "tests/syscall-tests"):
             archive.add(BUILD / name, f"build/{name}")
     return folder / "project.tar"
 
