@@ -1,5 +1,6 @@
 """A broken Sentry of root's `do` asks for what only root may read. A folder of the test's own stands at /opt."""
 import os
+import shutil
 import struct
 from collections.abc import Iterator
 from errno import EACCES, EOPNOTSUPP, ESTALE
@@ -35,7 +36,7 @@ def opt(glacis: Runtime, scratch: Path) -> Path:
 @pytest.fixture
 def gofer(opt: Path, scratch: Path) -> Iterator[Gofer]:
     with started("unshare", "--mount", "sh", "-c", f'mount --bind {opt} /opt && cd / && exec "$@"', "sh",
-                 PROGRAM, "do", "--memory=none", "true") as client:
+                 shutil.copy(PROGRAM, scratch), "do", "--memory=none", "true") as client:
         yield Gofer(Sentry(client), Site(scratch, rootless=False))
 
 
