@@ -17,6 +17,10 @@ def anonymous_kib(pid: int) -> int:
     return int(status_of(pid)["RssAnon"].split()[0])
 
 
+def descriptors_of(pid: int) -> int:
+    return len(os.listdir(f"/proc/{pid}/fd"))
+
+
 @pytest.fixture(scope="module")
 def neighbour(glacis: Runtime) -> Iterator[Sandbox]:
     with small_sandbox() as sandbox:
@@ -45,9 +49,12 @@ def test_callers_from_outside_leave_the_sentry_some_descriptors(glacis: Runtime)
         for _ in range(HOST_DESCRIPTORS):
             with socket.socket(socket.AF_UNIX) as caller:
                 caller.connect(str(sandbox.container.bundle.volume / "deaf"))
-        wait_until(lambda: len(os.listdir(f"/proc/{sentry}/fd")) > HOST_DESCRIPTORS * 3 // 4)
-        sandbox.assert_lives()
-        assert len(os.listdir(f"/proc/{sentry}/fd")) < HOST_DESCRIPTORS - 200
+        wait_until(lambda: descriptors_of(sentry) > HOST_DESCRIPTORS * 3 // 4)
+        held = 0
+        while held < descriptors_of(sentry):  # it may still be accepting
+            held = descriptors_of(sentry)
+            sandbox.assert_lives()
+        assert held < HOST_DESCRIPTORS - 200
 
 
 def test_the_host_gets_back_the_heap_of_a_flood(glacis: Runtime) -> None:

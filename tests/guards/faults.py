@@ -1,5 +1,5 @@
 """One of each kind of care that the checked build looks for: references across waits, cleanup, and error paths."""
-from guards.guard import Edit, Guard, Source, guard
+from guards.guard import Edit, Guard, Source, guard, unit_test
 
 IO, CHANNEL = Source("sentry/mm/io.c"), Source("base/channel.c")
 PIPE, READ_WRITE = Source("sentry/ipc/pipe.c"), Source("sentry/syscalls/read_write.c")
@@ -46,8 +46,9 @@ GUARDS = [
                           "return pwrite(*(int *)fd, bytes, size, offset) < 0 ? host_errno() : (long)size;")),
     in_syscalls("a call that was interrupted is made again", "pipe.", "serve",
                 Source("platform/systrap/notary.c").never("result == -EINTR")),
-    in_syscalls("a send to the Gofer that lacks memory is made again", "read_write.", "channel_send",
-                CHANNEL.never("++attempts < ATTEMPTS")),
+    # A trial would accept the error that the guest then gets.
+    guard("a send that lacks memory is made again", unit_test("channel.a_passing_refusal_loses_no_message"),
+          CHANNEL.never("++attempts < ATTEMPTS")),
 
     in_commands("a short write of the state is finished", "keep_config",
                 Source("base/host.c").change("if (count >= 0) done += (size_t)count;", "if (count >= 0) done = size;")),

@@ -1,6 +1,7 @@
 unit_tests = files(
   'alloc.c',
   'buf.c',
+  'channel.c',
   'checked.c',
   'control_wire.c',
   'dentry.c',
