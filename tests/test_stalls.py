@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from containers import READY_THEN_WAIT, TIMEOUT, container_of, wait_until
+from containers import READY_THEN_WAIT, TIMEOUT, container_of, run, wait_until
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 
@@ -45,6 +45,17 @@ for attempt in range(10):
         os._exit(0)
     reader.join()
 raise SystemExit("the read always ended first")
+"""
+
+
+# On Linux too, a process that was killed stops at its exit for such a tracer.
+INIT_UNDER_A_TRACER = """
+import ctypes, os, signal
+SEIZE, TRACE_EXIT = 0x4206, 0x40
+if not os.fork():
+    assert ctypes.CDLL(None).ptrace(SEIZE, 1, None, TRACE_EXIT) == 0
+    print("ready", flush=True)
+signal.pause()
 """
 
 
@@ -94,6 +105,13 @@ def test_sigkill_cuts_a_core_dump_short(glacis: Runtime, make_bundle: MakeBundle
     bundle = make_bundle("python3", "-IS", "-c", KILL_DURING_A_DUMP)
     bundle.process["rlimits"].append({"type": "RLIMIT_CORE", "soft": 0, "hard": 2 ** 64 - 1})
     assert glacis.run(bundle) == Result(0, "9 True\n", "")
+
+
+def test_a_tracer_cannot_keep_init_from_being_killed(glacis: Runtime, make_bundle: MakeBundle) -> None:
+    with container_of(glacis, make_bundle("python3", "-IS", "-c", INIT_UNDER_A_TRACER)) as container:
+        container.start_detached()
+        assert run(*container.argv("kill"), "KILL") == Result(0, "", "")
+        container.wait_until_stopped()
 
 
 @pytest.mark.parametrize("source", [

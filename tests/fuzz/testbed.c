@@ -12,6 +12,7 @@
 #include "sentry/fs/gofer/watch.h"
 #include "sentry/task/freeze.h"
 #include "sentry/task/pids.h"
+#include "sentry/task/ptrace.h"
 #include "sentry/task/spawn.h"
 #include "sentry/time/clock.h"
 #include "sentry/vfs/mount.h"
@@ -308,6 +309,26 @@ static void end_unrestored(void)
 	shutdown(bed.stand_in, SHUT_RDWR);
 }
 
+static bool is_held_at_exit(const struct process *process)
+{
+	list_for_each(thread, &process->threads, struct task, thread_link)
+		if (thread->life == TASK_EXITING && ptrace_is_stopped(thread))
+			return true;
+	return false;
+}
+
+/* As on Linux, a tracer can hold a process that was killed. The command needs no such help: it kills the
+ * Sentry. */
+static void kill_all_if_init_is_held(struct container *container)
+{
+	if (!container->pids->init || !is_held_at_exit(container->pids->init))
+		return;
+	for (struct process *process = pids_next_process(container, 0); process;
+	     process = pids_next_process(container, process->pid))
+		process_signal_from_outside(process, SIGKILL);
+	run_out();
+}
+
 void testbed_end(void)
 {
 	alloc_set_limit(MEMORY_BYTES);
@@ -320,6 +341,7 @@ void testbed_end(void)
 		if (bed.kept[i] != bed.boot.container.trace_fd)
 			host_close(&bed.kept[i]);
 	run_out();
+	kill_all_if_init_is_held(&bed.boot.container);
 	INVARIANT(bed.is_exiting && !simulation_held(HOLD_IDLE, 0));
 	bed.may_exit = true;
 	sched_wake(bed.fiber);
