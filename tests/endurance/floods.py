@@ -78,7 +78,7 @@ FLOODS = {
     "pipes": Flood("ENFILE"),
     "pipes_filled_later": Flood("ENOMEM", leaves=Room.EXEC),
     "stream_sockets": Flood("ENFILE"),
-    "streams_filled_later": Flood("ENOBUFS", leaves=Room.EXEC),
+    "streams_filled_later": Flood("ENOBUFS", leaves=Room.EXEC, most_steps=4400),
     "datagrams_sent_later": Flood("ENOBUFS", leaves=Room.EXEC),
     "small_datagrams_sent_later": Flood("ENOBUFS", leaves=Room.EXEC),
     "proc_files_read_later": Flood("ENOMEM", leaves=Room.EXEC),

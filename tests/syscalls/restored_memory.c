@@ -110,6 +110,14 @@ TEST(scattered_pages)
 		check_pages(memory + PAGES(i), "a.");
 }
 
+TEST(shared_memory_is_never_wiped)
+{
+	char *memory = write_pages(OK(mmap(NULL, PAGES(2), RW, MAP_SHARED | MAP_ANONYMOUS, -1, 0)), "ab");
+	FAILS(madvise(memory, PAGES(2), MADV_WIPEONFORK), EINVAL);
+	snapshot_point();
+	check_pages(memory, "ab");
+}
+
 FILE_TEST(a_private_file_mapping_keeps_its_file_below)
 {
 	int fd = file_filled(6, 'f');

@@ -203,6 +203,18 @@ static void check_range(uint64_t start, uint64_t length)
 	INVARIANT(start <= GUEST_ADDRESS_END && length <= GUEST_ADDRESS_END - start);
 }
 
+static int advise(struct memory *memory, uint64_t start, uint64_t end, int advice)
+{
+	if (advice == MADV_DONTNEED)
+		drop_pages(&memory->pages, start, end);
+	/* The Sentry leaves it to the host to refuse this for all but private, anonymous memory. */
+	const struct area *area = advice == MADV_WIPEONFORK ? area_at(memory, start) : NULL;
+	for (; area; area = area->end < end ? area_at(memory, area->end) : NULL)
+		if (area->shared || area->file)
+			return -EINVAL;
+	return 0;
+}
+
 int memory_obey(struct memory *memory, const struct order *order)
 {
 	uint64_t start = order->address.raw;
@@ -230,9 +242,7 @@ int memory_obey(struct memory *memory, const struct order *order)
 		check_range(order->new_address.raw, order->new_length);
 		return remap(memory, start, order);
 	case ORDER_ADVISE:
-		if (order->flags == MADV_DONTNEED)
-			drop_pages(&memory->pages, start, end);
-		return 0;
+		return advise(memory, start, end, order->flags);
 	default:
 		return 0;
 	}
