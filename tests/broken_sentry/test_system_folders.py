@@ -11,7 +11,7 @@ import pytest
 from broken_sentry.gofer import Gofer, entry, identity_of, target, text
 from broken_sentry.sentry import Sentry
 from broken_sentry.site import PROGRAM, ROOT, Site
-from containers import started
+from containers import TIMEOUT, started
 from rig.runtime import Runtime
 
 EXAMINE = b"\1"
@@ -38,6 +38,7 @@ def gofer(opt: Path, scratch: Path) -> Iterator[Gofer]:
     with started("unshare", "--mount", "sh", "-c", f'mount --bind {opt} /opt && cd / && exec "$@"', "sh",
                  shutil.copy(PROGRAM, scratch), "do", "--memory=none", "true") as client:
         yield Gofer(Sentry(client), Site(scratch, rootless=False))
+        client.communicate(timeout=TIMEOUT)  # the puppet ends with its input, and `do` then removes its cgroup
 
 
 def test_what_only_root_may_read_is_neither_opened_nor_watched(gofer: Gofer, opt: Path) -> None:
