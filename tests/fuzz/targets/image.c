@@ -18,14 +18,18 @@ enum { HARM_STEPS_MAX = 4, HARM_SIZE = 16 };
 
 static const struct guest_script script = {.book = BOOK_ALL};
 
-/* The errno of the Sentry's answer. */
-static int await_answer(int connection)
+/* The errno of the Sentry's answer. A finding may not come again in a replay, so its refusal is always shown.
+ */
+static int await_answer(int connection, bool may_be_malformed)
 {
 	auto_message struct control_message answer = {0};
 	int error = testbed_await(connection, &answer);
-	if (!error && answer.type != CONTROL_DONE && getenv("GLACIS_FUZZ_TRACE"))
+	if (error || answer.type == CONTROL_DONE)
+		return error;
+	error = control_errno(&answer);
+	if (getenv("GLACIS_FUZZ_TRACE") || (error == -EBADMSG && !may_be_malformed))
 		fprintf(stderr, "%.*s\n", (int)answer.payload.size, answer.payload.data);
-	return error ?: answer.type == CONTROL_DONE ? 0 : control_errno(&answer);
+	return error;
 }
 
 /* The guest goes on afterwards. */
@@ -35,7 +39,7 @@ static bool checkpoint(struct fuzz_image *image)
 	auto_close int stream = fuzz_file(buf_reading("", 0));
 	auto_message struct control_message request = {
 		.type = CONTROL_CHECKPOINT, .descriptors = {dup(stream)}, .descriptor_count = 1};
-	int error = control_send(connection, &request, 0) ?: await_answer(connection);
+	int error = control_send(connection, &request, 0) ?: await_answer(connection, false);
 	INVARIANT(error != -ELOOP);
 	host_close(&connection);
 	testbed_await_thaw();
@@ -55,7 +59,7 @@ static void restore(struct testbed_options options, struct fuzz_image *image, bo
 	guest_boot(&options);
 	auto_close int connection = testbed_connect_alone();
 	fuzz_image_send(image, connection, testbed_run);
-	int error = control_tell(connection, CONTROL_RESTORE, 0) ?: await_answer(connection);
+	int error = control_tell(connection, CONTROL_RESTORE, 0) ?: await_answer(connection, is_damaged);
 	/* What one Sentry saves, another must understand. */
 	INVARIANT(is_damaged || error != -EBADMSG);
 	host_close(&connection);
