@@ -163,7 +163,7 @@ def test_devices_and_fifos_are_neither_made_nor_opened(site: Site) -> None:
             assert gofer.walk(volume, name).fd is None
             special = gofer.hold(volume, site.volume / name)
             assert gofer.open(target(special)).error == gofer.open(target(special), os.O_RDWR).error == EACCES
-            assert gofer.ask("SYNC", struct.pack("=QB", special, True)).error == (0 if name == "folder" else EINVAL)
+            assert gofer.ask("SYNC", struct.pack("=QB", special, False)).error == (0 if name == "folder" else EINVAL)
         for kind in (stat.S_IFCHR, stat.S_IFBLK):
             assert gofer.create(volume, "new", kind | 0o666).error == EPERM
             assert gofer.create(volume, "new", kind | 0o666, os.O_RDWR).error == EINVAL

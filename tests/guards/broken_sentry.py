@@ -1,10 +1,10 @@
 """What keeps a Sentry that has been taken over from the host's calls, processes and network, and from its callers."""
 from guards.guard import Source, guard, unit_test
+from guards.hostile_guest import FILTER as STUB_FILTER, STUB_VERDICTS
 
 RULES, CONFINE, SANDBOX, LAUNCH_SENTRY, LAUNCH_GOFER, LAUNCH_NETWORK = (
     Source(f"oci/sandbox/{name}.c")
     for name in ("filter_rules", "confine", "sandbox", "launch_sentry", "launch_gofer", "launch_network"))
-STUB_FILTER = Source("platform/systrap/filter.c")
 STREAMS = Source("oci/stand_in/streams.c")
 CHECKPOINT = Source("oci/image/checkpoint.c")
 NET_SERVER, GATE = Source("gofer/net/server.c"), Source("gofer/net/policy/gate.c")
@@ -23,7 +23,6 @@ NO_HOST_SOCKET = NETWORK + "under_a_policy_no_socket_of_the_host_is_handed_over"
 PLAIN_SOCKETS = NETWORK + "without_a_policy_it_gets_only_plain_sockets"
 BAD_IMAGES = "broken_sentry/test_checkpoint.py::test_a_stream_that_is_not_well_formed_leaves_no_image"
 FILTER_VERDICTS = unit_test("filter.each_call_meets_its_verdict")
-STUB_VERDICTS = unit_test("stub_filter.each_call_meets_its_verdict")
 
 GUARDS = [
     guard("the Sentry has a filter", TERMINAL, LAUNCH_SENTRY.change("filter_load(&sentry_filter)", "0")),

@@ -17,7 +17,7 @@ OTHER_ENTRIES = attack("use_the_32_bit_and_x32_entries")
 IMPOSSIBLE_POSTS = attack("post_what_cannot_happen")
 LEFTOVERS = attack("read_what_the_last_program_left_in_the_slot")
 STALL_BESIDE_OTHERS = attack("stall_while_another_thread_executes_a_program")
-FILTER_VERDICTS = unit_test("stub_filter.each_call_meets_its_verdict")
+STUB_VERDICTS = unit_test("stub_filter.each_call_meets_its_verdict")
 
 GUARDS = [
     guard("the filter kills for a call that it does not list", EACH_CALL,
@@ -28,7 +28,7 @@ GUARDS = [
                         'FREE(futex, "", IF(LOW(1), "", EQUALS, FUTEX_WAKE))')),
     guard("only two futex operations are free", EACH_CALL,
           FILTER.remove('{LOW(1), EQUALS, operation, "op", #operation},')),
-    guard("the filter checks the architecture", FILTER_VERDICTS,
+    guard("the filter checks the architecture", STUB_VERDICTS,
           FILTER.change("EQUALS, AUDIT_ARCH_X86_64", "AT_LEAST, 0")),
     guard("the filter traps x32 calls", OTHER_ENTRIES, FILTER.change("BELOW, __X32_SYSCALL_BIT", "AT_LEAST, 0")),
     guard("a 32-bit call is not taken for a 64-bit one", OTHER_ENTRIES,

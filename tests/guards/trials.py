@@ -3,7 +3,6 @@ import argparse
 import os
 import subprocess
 import sys
-import threading
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,8 +18,9 @@ CONTROL = "test_guards.py::test_a_plain_container_runs"
 MEMORY, TASKS = 6 << 30, 8192
 PASSED, SKIPPED, CAUGHT = "passed", "skipped", "caught"
 
-# A glacis without one of its guards runs as root, so it sees no process or network of the machine's, and can write
-# only in /tmp and the test cache. The shell stays, to reap orphans, and all that is left dies with it.
+# A glacis without one of its guards runs as root, so it sees no process or network of the machine's, and the root
+# filesystem is read-only but for /tmp and the test cache. Other mounts, /proc and /sys among them, stay writable.
+# The shell stays, to reap orphans, and all that is left dies with it.
 ISOLATION = ("unshare", "--mount", "--net", "--ipc", "--pid", "--fork", "--kill-child", "--mount-proc",
              "bash", "-c", """
 set -e
@@ -65,12 +65,11 @@ def fail_with_guards_in(workshop: Workshop, guards: Sequence[Guard]) -> list[str
     return [outcome for outcome in outcomes if outcome not in (PASSED, SKIPPED)]
 
 
-def judge(workshop: Workshop, workshop_lock: threading.Lock, guard: Guard) -> tuple[str, str]:
+def judge(workshop: Workshop, guard: Guard) -> tuple[str, str]:
     """The verdict, and its reason."""
     with scratch_folder() as build:
         try:
-            with workshop_lock:
-                workshop.build(build, needs_checked_build(guard), without=guard)
+            workshop.build(build, needs_checked_build(guard), without=guard)
         except BuildFailed as output:
             return "UNBUILT", "\n    ".join(line for line in str(output).splitlines() if "error" in line)
         control, *outcomes = run_tests(build, (CONTROL, guard.test), guard.settings)
@@ -99,12 +98,12 @@ def main() -> int:
         return 0
 
     image.BASE.path()  # the tests have no network to make it with
-    workshop, workshop_lock = Workshop(any(map(needs_checked_build, chosen.values()))), threading.Lock()
+    workshop = Workshop(any(map(needs_checked_build, chosen.values())))
     if failures := fail_with_guards_in(workshop, list(chosen.values())):
         sys.exit("\n    ".join(["With every guard in, these do not pass:", *failures]))
 
     def try_without(name: str) -> str:
-        verdict, reason = judge(workshop, workshop_lock, chosen[name])
+        verdict, reason = judge(workshop, chosen[name])
         print(f"{verdict:8}{name}\n    {reason}\n", end="", flush=True)
         return verdict
 

@@ -2,6 +2,7 @@
 import os
 import shutil
 import subprocess
+import threading
 from pathlib import Path
 
 from guards.guard import Guard
@@ -25,6 +26,7 @@ class Workshop:
 
     def __init__(self, with_checked_build: bool) -> None:
         self.folder = CACHE / "guards"
+        self._in_use = threading.Lock()
         listed = subprocess.check_output(["git", "-c", f"safe.directory={PROJECT}", "ls-files", "-z", "--cached",
                                           "--others", "--exclude-standard"], cwd=PROJECT, text=True)
         for name in listed.split("\0"):
@@ -55,12 +57,13 @@ class Workshop:
     def build(self, destination: Path, with_checked_build: bool, without: Guard | None = None) -> None:
         """Fills a folder that can serve as GLACIS_BUILD."""
         edited = without.files_without_it(PROJECT) if without else {}
-        try:
-            for name, text in edited.items():
-                (self.folder / name).write_text(text)
-            self._make(".", PROGRAMS, destination)
-            if with_checked_build:
-                self._make("sanitized", (CHECKED_PROGRAM,), destination)
-        finally:
-            for name in edited:
-                self._restore(name)
+        with self._in_use:
+            try:
+                for name, text in edited.items():
+                    (self.folder / name).write_text(text)
+                self._make(".", PROGRAMS, destination)
+                if with_checked_build:
+                    self._make("sanitized", (CHECKED_PROGRAM,), destination)
+            finally:
+                for name in edited:
+                    self._restore(name)
