@@ -26,13 +26,9 @@ static struct range range_of(const struct order *order)
 /* The host wipes only anonymous memory, which restored pages are not. See restored_wipe. */
 static int give_order(struct task *task, const struct change *change)
 {
-	struct range range = range_of(&change->order);
-	if (change->set != REGION_WIPE_ON_FORK || !restored_find(task->mm, range))
-		return promise_order(task, &change->order, change->promise);
-	regions_for_each(region, task->mm, range)
-		if (!region_is_anonymous(region))
-			return -EINVAL;
-	return 0;
+	if (change->set == REGION_WIPE_ON_FORK && restored_find(task->mm, range_of(&change->order)))
+		return 0;
+	return promise_order(task, &change->order, change->promise);
 }
 
 static int apply(struct task *task, const struct change *change)
@@ -188,6 +184,19 @@ static int advise_host(struct task *task, const struct order *order)
 	return result;
 }
 
+/* As on Linux, the part before the first region that cannot be wiped is changed. */
+static int advise_wiping(struct task *task, struct change change)
+{
+	struct range range = range_of(&change.order);
+	regions_for_each(region, task->mm, range) {
+		if (region_is_anonymous(region))
+			continue;
+		change.order.length = MAX(region->start, range.start) - range.start;
+		return apply_around_holes(task, change) ?: -EINVAL;
+	}
+	return apply_around_holes(task, change);
+}
+
 int mm_advise(struct task *task, struct range range, int advice)
 {
 	struct range inside = {MIN(range.start, GUEST_ADDRESS_END), MIN(range.end, GUEST_ADDRESS_END)};
@@ -202,8 +211,9 @@ int mm_advise(struct task *task, struct range range, int advice)
 		return hole;
 	if (would_break_seal(task->mm, inside, advice))
 		return -EPERM;
-	int result = change.set || change.clear ? apply_around_holes(task, change)
-	                                        : advise_host(task, &change.order);
+	int result = advice == MADV_WIPEONFORK    ? advise_wiping(task, change)
+	             : change.set || change.clear ? apply_around_holes(task, change)
+	                                          : advise_host(task, &change.order);
 	return result < 0 ? result : hole;
 }
 

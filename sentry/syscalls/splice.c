@@ -108,10 +108,11 @@ static long move_bytes(struct splice *splice)
 		return -EINVAL;
 	if ((to->flags & O_APPEND) && inode_type(file_inode(to)) != S_IFIFO)
 		return -EINVAL;
+	/* The bound is on the whole call, with what it had moved before a snapshot cut it. */
+	splice->size = MIN(splice->size, IO_SIZE_MAX - MIN(splice->task->replay.bytes, IO_SIZE_MAX));
 	if (!splice->size)
 		return 0;
 
-	splice->size = MIN(splice->size, IO_SIZE_MAX);
 	if (pipe_of(from) && pipe_of(to))
 		return pipe_of(from) == pipe_of(to) ? -EINVAL : splice_between_pipes(splice);
 	if (pipe_of(from))

@@ -4,13 +4,14 @@
 #include "base/hash.h"
 #include "base/list.h"
 #include "base/ref.h"
+#include "base/tree.h"
 #include "platform/sched.h"
 
 struct creds;
 struct filesystem;
 struct inode;
 
-enum { FILESYSTEM_CACHED_NAMES = 32768 };
+enum { FILESYSTEM_CACHED_NAMES = 32768, FILESYSTEM_MINOR_MAX = 1 << 30 };
 
 struct filesystem_usage {
 	uint64_t magic;
@@ -47,6 +48,7 @@ struct filesystem {
 	size_t cache_limit; /* of names that nothing uses. Its owner may change it */
 
 	/* The rest is the VFS's own. */
+	struct tree_node by_minor;
 	struct hash names;
 	struct list names_by_age;
 	size_t names_added; /* since eviction last ran */
@@ -71,11 +73,11 @@ struct filesystem *filesystem_get(struct filesystem *filesystem);
 void filesystem_put(struct filesystem *filesystem);
 
 /*
- * Device numbers in a snapshot: the last that was picked, and keeping it and those below from later
- * filesystems. The third gives a new filesystem its saved number, unless one from before the load has that.
+ * Device numbers go round in a cycle, past those in use. A snapshot holds the last that was picked. The third
+ * gives a new filesystem its saved number, unless another has that.
  */
 uint32_t filesystem_last_minor(void);
-void filesystem_reserve_minors(uint32_t last);
+void filesystem_set_last_minor(uint32_t last);
 void filesystem_restore_device(struct filesystem *filesystem, uint64_t device);
 
 /* An inode number that this filesystem has not given before, starting from 1. */

@@ -47,11 +47,14 @@ void mount_put(struct mount *mount)
 	alloc_free(mount);
 }
 
+/* One that comes from a snapshot may bring its id. */
 static void table_add(struct mount_table *table, struct mount *mount)
 {
+	struct mount *later = mount->id ? mount_table_next(table, mount->id) : NULL;
 	mount->table = table;
-	mount->id = ++table->last_id;
-	list_append(&table->mounts, &mount_get(mount)->in_table);
+	mount->id = mount->id ?: table->last_id + 1;
+	table->last_id = MAX(table->last_id, mount->id);
+	list_insert(&table->mounts, later ? &later->in_table : NULL, &mount_get(mount)->in_table);
 }
 
 static void cover(struct mount *mount, const struct path *place)
@@ -159,12 +162,13 @@ static int graft(const struct path *target, struct mount *mount)
 	int error = mount ? find_place(&place, mount) : -ENOMEM;
 	if (error)
 		return error;
-	if (place.mount->table->mounts.count >= MOUNTS_MAX)
+	struct mount_table *table = place.mount->table;
+	if (table->mounts.count >= MOUNTS_MAX || (!mount->id && table->last_id == MOUNT_ID_MAX))
 		return -ENOSPC;
 	if ((mount->flags & MOUNT_LOCKED) && !(mount->place = mount_name_place(&place)))
 		return -ENOMEM;
 	cover(mount, &place);
-	table_add(place.mount->table, mount);
+	table_add(table, mount);
 	return 0;
 }
 
@@ -177,19 +181,11 @@ int mount_attach(const struct path *target, struct inode *root, const struct mou
 
 int mount_put_back(const struct path *target, struct mount *mount)
 {
-	int id = mount->id;
-	int error = graft(target, mount);
-	if (error)
-		return error;
-	struct mount_table *table = mount->table;
-	struct mount *later = mount_table_next(table, id - 1);
-	if (later && later->id == id)
-		return 0;
-	list_remove(&mount->in_table);
-	list_insert(&table->mounts, later && later != mount ? &later->in_table : NULL, &mount->in_table);
-	mount->id = id;
-	table->last_id = MAX(table->last_id - 1, id);
-	return 0;
+	const struct mount_table *table = target->mount->table;
+	const struct mount *rival = table ? mount_table_next(table, mount->id - 1) : NULL;
+	if (rival && rival->id == mount->id)
+		mount->id = 0;
+	return graft(target, mount);
 }
 
 /* A copy can be unmounted, but must not be a way round the flags that the runtime set. */

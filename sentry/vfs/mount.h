@@ -3,7 +3,8 @@
 
 #include "sentry/vfs/dentry.h"
 
-enum { MOUNTS_MAX = 4096 };
+/* Ids tell which of two mounts is older, so none is given twice. */
+enum { MOUNTS_MAX = 4096, MOUNT_ID_MAX = INT32_MAX / 2 };
 
 /* Where boot mounts the first process's terminal. */
 #define CONSOLE_PATH "/dev/console"

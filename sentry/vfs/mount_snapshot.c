@@ -113,7 +113,7 @@ static unsigned inherited_flags(const struct mount_table *table, const struct de
 static void *load_guest_mount(struct loader *loader)
 {
 	struct dentry *root = load_dentry(loader);
-	int id = load_i32_in(loader, 1, INT32_MAX / 2);
+	int id = load_i32_in(loader, 1, MOUNT_ID_MAX);
 	struct mount_spec spec = {.flags = load_flags(loader, ALL_FLAGS)};
 	unsigned locked_flags = load_flags(loader, spec.flags);
 	spec.source = load_string(loader, PATH_SIZE - 1);
@@ -192,8 +192,7 @@ static void save_mounts(struct saver *saver, void *object)
 
 static void *load_mounts(struct loader *loader)
 {
-	enum { MINOR_MAX = 1 << 30 };
-	filesystem_reserve_minors(load_u32_max(loader, MINOR_MAX));
+	filesystem_set_last_minor(load_u32_max(loader, FILESYSTEM_MINOR_MAX));
 	notify_last_cookie = load_u32(loader);
 	return loader->container;
 }
@@ -227,7 +226,7 @@ static void load_tree(struct loader *loader, void *object)
 		if (error)
 			load_fail_at(loader, error, "cannot mount again on", &place);
 	}
-	int last_id = load_i32_in(loader, 1, INT32_MAX / 2);
+	int last_id = load_i32_in(loader, 1, MOUNT_ID_MAX);
 	table->last_id = MAX(table->last_id, last_id);
 }
 

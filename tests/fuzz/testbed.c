@@ -15,7 +15,9 @@
 #include "sentry/task/ptrace.h"
 #include "sentry/task/spawn.h"
 #include "sentry/time/clock.h"
+#include "sentry/vfs/anonymous.h"
 #include "sentry/vfs/mount.h"
+#include "sentry/vfs/notify.h"
 #include "tests/checked/teardown.h"
 #include "tests/fuzz/platform/simulation.h"
 #include "tests/fuzz/remains.h"
@@ -144,12 +146,26 @@ static int open_listener(void)
 	return fd;
 }
 
+/* A finding can be replayed only if nothing that an image has set is left for the next input. */
+static void forget_images(void)
+{
+	for (int clock = 0; clock <= CLOCK_TAI; clock++)
+		clock_shift(clock, 0);
+	filesystem_set_last_minor(0);
+	notify_last_cookie = 0;
+	static const uint32_t anonymous_types[] = {S_IFIFO, S_IFSOCK, 0};
+	for (size_t i = 0; i < ARRAY_SIZE(anonymous_types); i++) {
+		auto_inode struct inode *inode = anonymous_inode_create(anonymous_types[i]);
+		INVARIANT(inode);
+		inode->filesystem->last_number = 0;
+	}
+}
+
 void testbed_boot(const struct testbed_options *options)
 {
 	memset(&bed, 0, sizeof(bed));
 	simulation_reset(options->yielding);
-	for (int clock = 0; clock <= CLOCK_TAI; clock++)
-		clock_shift(clock, 0);
+	forget_images();
 	memcpy(bed.mounts, mounts, sizeof(mounts));
 	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++)
 		bed.mounts[i].overlay = options->overlays && !mounts[i].type;

@@ -1,7 +1,10 @@
 """Files, mounts and locks in a clone, with what the host or the restoring bundle has changed in between."""
+import ast
+import errno
 import fcntl
 import os
 import shutil
+import struct
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +14,9 @@ from containers import assert_one_line
 from overlays import contents, give_own_root
 from rig.bundle import DOCKER_CAPABILITIES, Bundle
 from snapshots.guest import DONE, Stage
+from snapshots.state_file import read_fields, write_fields
+
+LAST_MINOR, LAST_MOUNT_ID = 1 << 30, (1 << 30) - 1
 
 TOOLS = """
 import ctypes, fcntl, mmap, os, select, shutil, socket, stat, struct
@@ -352,6 +358,34 @@ def test_the_guests_own_mounts_come_back_within_the_bundle(stage: Stage) -> None
             "(9, -1)")
     stage.bundle.set_capabilities(DOCKER_CAPABILITIES)
     assert_one_line(stage.restore(), "CAP_SYS_ADMIN")
+
+
+def test_device_numbers_go_round_past_those_in_use(stage: Stage) -> None:
+    stage.bundle.set_capabilities([*DOCKER_CAPABILITIES, "SYS_ADMIN"])
+    stage.save_python(MOUNTS)
+    write_fields(stage.image, "mounts", struct.pack("<I", LAST_MINOR) + read_fields(stage.image, "mounts")[4:])
+    devices = "[line.split()[2] for line in open('/proc/self/mountinfo')]"
+    with stage.restored() as clone:
+        assert clone.ask("call('mount', 'new', '/tmp/gone', 'tmpfs', 0, None)") == "0"
+        *others, new = ast.literal_eval(clone.ask(devices))
+        assert new not in others and int(new.removeprefix("0:")) < LAST_MINOR
+        assert clone.checkpoint(stage.image) == DONE
+    with stage.restored() as clone:
+        assert clone.ask(f"{devices}[-1]") == new
+
+
+def test_a_guest_that_has_used_every_mount_id_can_be_restored(stage: Stage) -> None:
+    stage.bundle.set_capabilities([*DOCKER_CAPABILITIES, "SYS_ADMIN"])
+    stage.save_python(MOUNTS)
+    fields = read_fields(stage.image, "mount")
+    write_fields(stage.image, "mount", fields[:4] + struct.pack("<I", LAST_MOUNT_ID - 1) + fields[8:])
+    mount = "libc.mount(b'new', b'/tmp/gone', b'tmpfs', 0, None) and ctypes.get_errno()"
+    with stage.restored() as clone:
+        assert [clone.ask(mount), clone.ask(mount)] == ["0", str(errno.ENOSPC)]
+        mounts = clone.ask("repr(read('/proc/self/mountinfo'))")
+        assert f"{LAST_MOUNT_ID} " in mounts and clone.checkpoint(stage.image) == DONE
+    with stage.restored() as clone:
+        assert clone.ask("repr(read('/proc/self/mountinfo'))") == mounts
 
 
 def test_mounts_may_come_in_another_order_and_be_more_or_fewer(stage: Stage) -> None:

@@ -118,6 +118,16 @@ TEST(shared_memory_is_never_wiped)
 	check_pages(memory, "ab");
 }
 
+TEST(wiping_ends_at_shared_memory)
+{
+	char *memory = OK(mmap(NULL, PAGES(3), RW, ANONYMOUS, -1, 0));
+	OK(mmap(memory + PAGES(1), PAGES(1), RW, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+	FAILS(madvise(memory, PAGES(3), MADV_WIPEONFORK), EINVAL);
+	snapshot_point();
+	write_pages(memory, "abc");
+	CHECK_EXITS(SPAWN(check_pages(memory, ".bc")), 0);
+}
+
 FILE_TEST(a_private_file_mapping_keeps_its_file_below)
 {
 	int fd = file_filled(6, 'f');

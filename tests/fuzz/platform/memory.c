@@ -203,15 +203,11 @@ static void check_range(uint64_t start, uint64_t length)
 	INVARIANT(start <= GUEST_ADDRESS_END && length <= GUEST_ADDRESS_END - start);
 }
 
+/* As a stub that lies would, it agrees to advice that Linux refuses. */
 static int advise(struct memory *memory, uint64_t start, uint64_t end, int advice)
 {
 	if (advice == MADV_DONTNEED)
 		drop_pages(&memory->pages, start, end);
-	/* The Sentry leaves it to the host to refuse this for all but private, anonymous memory. */
-	const struct area *area = advice == MADV_WIPEONFORK ? area_at(memory, start) : NULL;
-	for (; area; area = area->end < end ? area_at(memory, area->end) : NULL)
-		if (area->shared || area->file)
-			return -EINVAL;
 	return 0;
 }
 

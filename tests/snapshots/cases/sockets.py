@@ -11,6 +11,7 @@ from socket import AF_UNIX, SOCK_DGRAM, SOL_SOCKET, socket
 from .across import Blocked, Steps, case, checked, eventfd, events_of, failure, libc, main, read_count
 
 IP_RECVERR, SO_COOKIE = 11, 57
+CALL_BYTES_MAX = 0x7ffff000
 LOOPBACK = ("127.0.0.1", 0)
 OWN_IDENTITY = struct.pack("3i", os.getpid(), 0, 0)
 
@@ -173,6 +174,18 @@ def sendfile_is_not_cut_short() -> Steps:
     call = Blocked(os.sendfile, sender.fileno(), os.open("/tmp/sent", os.O_RDONLY), 0, len(data))
     yield
     assert receiver.makefile("rb").read(len(data)) == data and call.result() == len(data)
+
+
+@case
+def sendfile_moves_no_more_than_one_call_may() -> Steps:
+    sender, receiver = s.socketpair()
+    os.ftruncate(sparse := os.open("/tmp/sparse", os.O_RDWR | os.O_CREAT), 1 << 32)
+    call = Blocked(os.sendfile, sender.fileno(), sparse, 0, 1 << 32)
+    yield
+    left, room = CALL_BYTES_MAX, bytearray(1 << 20)
+    while left:
+        left -= receiver.recv_into(room, min(left, len(room)))
+    assert call.result() == CALL_BYTES_MAX
 
 
 @case
