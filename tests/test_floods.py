@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from containers import READY_THEN_WAIT, TIMEOUT, container_of, run, status_of, wait_until
-from endurance.floods import FLOODS, HOST_DESCRIPTORS, Sandbox, await_ending, small_sandbox, survive
+from endurance.floods import AMPLE, AMPLE_MEMORY, FLOODS, HOST_DESCRIPTORS, Sandbox, await_ending, small_sandbox, survive
 from rig.bundle import Bundle
-from rig.runtime import Runtime
+from rig.runtime import Result, Runtime
 
 
 def anonymous_kib(pid: int) -> int:
@@ -31,6 +31,15 @@ def neighbour(glacis: Runtime) -> Iterator[Sandbox]:
 def test_flood(name: str, neighbour: Sandbox) -> None:
     outcome = survive(name, neighbour)
     assert outcome.suits(FLOODS[name]), outcome
+
+
+@pytest.mark.parametrize("name", [*(name for name in FLOODS if name.endswith(AMPLE)), "mappings", "locks"])
+def test_a_guest_at_a_fixed_limit_can_be_saved_and_restored(glacis: Runtime, name: str) -> None:
+    with small_sandbox(FLOODS[name], AMPLE_MEMORY) as sandbox, sandbox.flooding(name) as flood:
+        assert await_ending(flood)[0] == FLOODS[name].ending
+        container, folder = sandbox.container, sandbox.container.bundle.folder
+        assert container.command("checkpoint", "--image-path", folder / "image") == Result(0, "", "")
+        assert container.command("restore", "--bundle", folder, "--image-path", folder / "image") == Result(0, "", "")
 
 
 def test_a_sentry_without_descriptors_still_answers(glacis: Runtime) -> None:
