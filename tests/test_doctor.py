@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from containers import AS_ORDINARY_USER, ORDINARY_ID, public_copy, run
+from rig.prefixes import after, with_mounts
 from rig.runtime import Runtime
 
 Findings = dict[str, dict[str, str]]
@@ -24,14 +25,6 @@ program = struct.pack("HP", 1, ctypes.addressof(allow))
 os.set_inheritable(ctypes.CDLL(None).syscall(SECCOMP, SET_MODE_FILTER, NEW_LISTENER, program), True)
 sys.exit(os.spawnv(os.P_WAIT, sys.argv[1], sys.argv[1:]))
 """
-
-
-def after(script: str) -> tuple[str, ...]:
-    return ("sh", "-c", f'{script} && exec "$@"', "sh")
-
-
-def with_mounts(script: str) -> tuple[str, ...]:
-    return ("unshare", "--mount", *after(script))
 
 
 def with_ranges(owner: object) -> tuple[str, ...]:

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from containers import READY_THEN_WAIT, TIMEOUT, container_of, run, status_of, wait_until
-from endurance.floods import AMPLE, AMPLE_MEMORY, FLOODS, HOST_DESCRIPTORS, Sandbox, await_ending, small_sandbox, survive
+from endurance.floods import (AMPLE, AMPLE_MEMORY, FLOODS, HOST_DESCRIPTORS, Sandbox, await_ending, small_sandbox,
+                              survive)
 from rig.bundle import Bundle
 from rig.runtime import Result, Runtime
 

@@ -8,6 +8,7 @@ import pytest
 from containers import READY_THEN_WAIT, assert_one_line, container_of, read_line, started
 from overlays import under_overlayfs
 from rig.bundle import Bundle
+from rig.prefixes import with_mounts
 from rig.runtime import Result, Runtime
 
 MakeBundle = Callable[..., Bundle]
@@ -80,7 +81,7 @@ def test_read_only_holds_for_the_mounts_below_a_volume(glacis: Runtime, make_bun
     bundle = make_bundle("sh", "-c", "touch /mnt/below/a /srv/below/b; ls /srv/below /opt/below")
     below = bundle.volume / "below"
     below.mkdir()
-    bundle.launcher = ["unshare", "--mount", "sh", "-c", f'mount -t tmpfs tmpfs {below} && exec "$@"', "sh"]
+    bundle.launcher = [*with_mounts(f"mount -t tmpfs tmpfs {below}")]
     bundle.bind("/srv", bundle.volume)
     bundle.mount("/opt", "bind", str(bundle.volume), "bind")
     assert glacis.run(bundle) == Result(
@@ -203,7 +204,7 @@ def test_only_a_writable_bind_follows_the_host(glacis: Runtime, make_bundle: Mak
     bundle.config["linux"]["readonlyPaths"] += read_only_paths
     bundle.save()
     with container_of(glacis, bundle) as container:
-        with started("unshare", "--mount", "sh", "-c", 'mount --make-rshared / && exec "$@"', "sh",
+        with started(*with_mounts("mount --make-rshared /"),
                      *container.argv("run", "--bundle", bundle.folder)) as client:
             assert read_line(client.stdout) == "ready\n"
             [gofer] = container.pids("glacis-gofer")
@@ -236,8 +237,7 @@ def test_a_bind_keeps_the_restrictions_of_the_hosts_mount(glacis: Runtime, make_
 def test_the_root_keeps_the_restrictions_of_the_hosts_mount(glacis: Runtime, make_bundle: MakeBundle,
                                                             image: Path) -> None:
     bundle = make_bundle("findmnt", "-no", "VFS-OPTIONS", "/")
-    prepare = f'mount --bind -o nosuid {image} {image}; exec "$@"'
-    result = glacis.run_uncapped(bundle, 60, prefix=("unshare", "--mount", "sh", "-ec", prepare, "sh"))
+    result = glacis.run_uncapped(bundle, 60, prefix=with_mounts(f"mount --bind -o nosuid {image} {image}"))
     assert "nosuid" in result.stdout
 
 

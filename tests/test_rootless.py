@@ -8,6 +8,7 @@ import pytest
 from containers import (AS_ORDINARY_USER, ORDINARY_ID, READY_THEN_WAIT, assert_one_line, container_of, public_copy,
                         run, status_of)
 from rig.bundle import Bundle
+from rig.prefixes import with_mounts
 from rig.runtime import Result, Runtime
 
 MakeBundle = Callable[..., Bundle]
@@ -28,8 +29,7 @@ def as_user(scratch: Path) -> tuple[str, ...]:
     (scratch / "etc/passwd").write_text(f"ordinary:x:{ORDINARY_ID}:{ORDINARY_ID}::/:/bin/sh\n")
     for name in ("subuid", "subgid"):
         (scratch / "etc" / name).write_text(f"ordinary:{FIRST_SUBORDINATE}:65536\n")
-    script = f'mount -t overlay -o lowerdir={scratch}/etc:/etc overlay /etc && exec "$@"'
-    return ("unshare", "--mount", "sh", "-c", script, "sh", *AS_ORDINARY_USER)
+    return (*with_mounts(f"mount -t overlay -o lowerdir={scratch}/etc:/etc overlay /etc"), *AS_ORDINARY_USER)
 
 
 def unlimited(bundle: Bundle, mapping: list[dict[str, int]] | None = None) -> Bundle:

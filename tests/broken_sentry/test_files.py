@@ -15,6 +15,7 @@ from broken_sentry.gofer import NONE, OPERATIONS, Gofer, change, entry, identity
 from broken_sentry.sentry import LOG
 from broken_sentry.site import EXTRA, NESTED, OTHER_VOLUME, READ_ONLY, ROOT, VOLUME, Site
 from containers import TIMEOUT, processes_naming, read_line, started, wait_until
+from rig.prefixes import with_mounts
 
 AT_FDCWD, RENAME_EXCHANGE, RENAME_WHITEOUT = -100, 2, 4
 PROT_READ_WRITE, MAP_SHARED = 3, 1
@@ -206,7 +207,7 @@ def test_the_image_below_an_overlay_is_read_only(site: Site) -> None:
 
 def test_a_mount_below_a_read_only_bind_is_read_only(site: Site) -> None:
     below = site.read_only / "folder"
-    mounting = ("unshare", "--mount", "sh", "-c", f'mount --bind {site.nested} {below} && exec "$@"', "sh")
+    mounting = with_mounts(f"mount --bind {site.nested} {below}")
     with site.launch(prefix=mounting) as sentry:
         gofer = Gofer(sentry, site)
         folder = gofer.ask("HOLD", target(gofer.attach(READ_ONLY), below.name, identity_of(site.nested))).handle(0)

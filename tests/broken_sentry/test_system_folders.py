@@ -12,6 +12,7 @@ from broken_sentry.gofer import Gofer, entry, identity_of, target, text
 from broken_sentry.sentry import Sentry
 from broken_sentry.site import PROGRAM, ROOT, Site
 from containers import TIMEOUT, started
+from rig.prefixes import with_mounts
 from rig.runtime import Runtime
 
 EXAMINE = b"\1"
@@ -35,7 +36,7 @@ def opt(glacis: Runtime, scratch: Path) -> Path:
 
 @pytest.fixture
 def gofer(opt: Path, scratch: Path) -> Iterator[Gofer]:
-    with started("unshare", "--mount", "sh", "-c", f'mount --bind {opt} /opt && cd / && exec "$@"', "sh",
+    with started(*with_mounts(f"mount --bind {opt} /opt && cd /"),
                  shutil.copy(PROGRAM, scratch), "do", "--memory=none", "true") as client:
         yield Gofer(Sentry(client), Site(scratch, rootless=False))
         client.communicate(timeout=TIMEOUT)  # the puppet ends with its input, and `do` then removes its cgroup

@@ -10,6 +10,7 @@ from do import world
 from do.caller import Caller
 from rig import cgroup
 from rig.network import WORLD_V4, new_network, ready
+from rig.prefixes import with_mounts
 from rig.runtime import Runtime, scratch_folder
 
 
@@ -68,9 +69,9 @@ def internet(glacis: Runtime) -> Iterator[list[str]]:
         assert made.status == 0, made
         (folder / "resolv.conf").write_text(f"nameserver {WORLD_V4}\n")
         mounts = (f"mount --bind {folder}/resolv.conf /etc/resolv.conf && "
-                  f'mount --bind {folder}/authority /etc/ssl/certs/ca-certificates.crt && exec "$@"')
+                  f"mount --bind {folder}/authority /etc/ssl/certs/ca-certificates.crt")
         with ready(*network.argv(sys.executable, world.__file__, WORLD_V4, f"{folder}/authority", f"{folder}/key")):
-            yield network.argv("unshare", "--mount", "sh", "-c", mounts, "sh")
+            yield network.argv(*with_mounts(mounts))
 
 
 @pytest.fixture

@@ -10,12 +10,13 @@ import pytest
 from containers import assert_one_line, processes_naming, run, status_of
 from do.caller import Caller
 from rig.bundle import GUEST_PATH
+from rig.prefixes import with_mounts
 from rig.runtime import Result
 
 
 def in_a_new_opt(script: str) -> tuple[str, ...]:
     """A prefix that gives /opt other content, in a mount namespace of its own."""
-    return ("unshare", "--mount", "sh", "-c", f'mount -t tmpfs -o mode=755 tmpfs /opt && {script} && exec "$@"', "sh")
+    return with_mounts(f"mount -t tmpfs -o mode=755 tmpfs /opt && {script}")
 
 
 def test_python_runs_a_script_of_the_working_folder(caller: Caller) -> None:
@@ -63,7 +64,7 @@ def test_a_home_that_has_another_owner_is_a_home(user: Caller) -> None:
 
 
 def test_a_home_under_another_name_is_a_home(caller: Caller) -> None:
-    bound = caller.within("unshare", "--mount", "sh", "-c", f'mount --bind {caller.base}/home /srv && exec "$@"', "sh")
+    bound = caller.within(*with_mounts(f"mount --bind {caller.base}/home /srv"))
     assert bound.at("/srv").json("true")["working_folder"] is None
 
 
@@ -189,7 +190,7 @@ def test_workdir_and_user(caller: Caller) -> None:
 
 def test_another_image_takes_writes_and_mounts_and_is_never_changed(caller: Caller, image: Path) -> None:
     caller.make("own", "")
-    guarded = caller.within("unshare", "--mount", "sh", "-c", f'mount -o bind,ro {image} /opt && exec "$@"', "sh")
+    guarded = caller.within(*with_mounts(f"mount -o bind,ro {image} /opt"))
     script = "ls; ls /new/place; echo new >/run/lock/file; cat /run/lock/file /etc/passwd"
     result = guarded.sh(script, "--rootfs=/opt", "--volume=.:/new/place")
     assert result == Result(0, "own\nown\nnew\n" + (image / "etc/passwd").read_text(), "")
@@ -210,7 +211,7 @@ def test_an_images_link_uncovers_no_home(root: Caller, image: Path) -> None:
     flags = image_with_a_link_that_moves(root, image, "/srv")
     root.make("home")
     root.make("home/key", "secret")
-    moved = root.within("unshare", "--mount", "sh", "-c", f'mount --bind {root.folder} /srv && exec "$@"', "sh")
+    moved = root.within(*with_mounts(f"mount --bind {root.folder} /srv"))
     result = moved.at("/srv").run("env", "HOME=/srv/home", "glacis", "do", *flags, "find", "/a/home")
     assert result == Result(0, "/a/home\n", "")
 

@@ -12,6 +12,7 @@ import pytest
 from containers import assert_one_line, read_line, status_of, wait_until
 from rig import syscall_suite
 from rig.bundle import VOLUME
+from rig.prefixes import with_mounts
 from snapshots.guest import DONE, Guest, Stage
 
 MIB = 1 << 20
@@ -46,7 +47,7 @@ def run_with_snapshots(stage: Stage, names: Sequence[str], *environment: str) ->
 
 def in_mount_namespace(stage: Stage, *mount: str | Path) -> Stage:
     """Each command runs after this mount, which the host does not see."""
-    prefix = ("unshare", "--mount", "sh", "-c", f'mount {shlex.join(map(str, mount))} && exec "$@"', "sh")
+    prefix = with_mounts(f"mount {shlex.join(map(str, mount))}")
     return Stage(type(stage.runtime)(stage.runtime.name, prefix + stage.runtime.command), stage.bundle)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rig.prefixes import with_mounts
+
 DOCKER_CAPABILITIES = ("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD",
                        "NET_BIND_SERVICE", "NET_RAW", "SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT")
 GUEST_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -87,7 +89,7 @@ class Bundle:
             folder.mkdir()
         layers = f"lowerdir={self.config['root']['path']},upperdir={upper},workdir={work}"
         mount = shlex.join(["mount", "-t", "overlay", "-o", layers, "overlay", str(root)])
-        self.launcher = ["unshare", "--mount", "sh", "-c", f'{mount} && exec "$@"', "sh"]
+        self.launcher = [*with_mounts(mount)]
         self.config["root"] = {"path": str(root), "readonly": False}
 
     def save(self) -> None:
