@@ -1,8 +1,5 @@
 #include "tests/checked/teardown.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-
 #include "base/alloc.h"
 #include "sentry/boot_steps.h"
 #include "sentry/fs/gofer/node.h"
@@ -11,7 +8,7 @@
 #include "sentry/net/namespace.h"
 #include "sentry/net/rights.h"
 #include "sentry/syscalls/handlers.h"
-#include "sentry/vfs/open.h"
+#include "sentry/vfs/mount.h"
 
 static void remove_system_v_objects(struct task *task)
 {
@@ -26,24 +23,22 @@ static void remove_system_v_objects(struct task *task)
 		INVARIANT(sys_shmctl(task, sysv_next(&ipc->segments, NULL)->id, IPC_RMID, uaddr_at(0)) == 0);
 }
 
+static const struct mqueue *first_named_queue(const struct inode *root)
+{
+	list_for_each(queue, &mqueue_fs_of(root)->queues, struct mqueue, in_filesystem)
+		if (queue->name[0])
+			return queue;
+	return NULL;
+}
+
+/* Not by listing the folder, which leaves out a queue that a damaged image has given the number 0. */
 static void remove_message_queues(struct task *task)
 {
-	auto_file struct file *folder = NULL;
-	auto_path struct path path = {0};
-	struct inode *root = task->container->ipc->mqueue_root;
-	if (!root || path_create_detached(root, "mqueue", &path) ||
-	    vfs_open_path(task, &path, O_RDONLY, &folder))
-		return;
-	for (;;) {
-		struct dirent64 storage[8];
-		struct buf records = buf_over(storage, sizeof(storage));
-		if (file_list(folder, task, &records, false) < 0 || !records.size)
-			return;
-		for (size_t at = 0; at < records.size;) {
-			const struct dirent64 *entry = (const void *)((const char *)storage + at);
-			ignore_result(mqueue_fs_unlink(task, entry->d_name)); /* it refuses . and .. */
-			at += entry->d_reclen;
-		}
+	const struct inode *root = task->container->ipc->mqueue_root;
+	for (const struct mqueue *queue; root && (queue = first_named_queue(root));) {
+		char name[sizeof(queue->name)];
+		memcpy(name, queue->name, sizeof(name));
+		INVARIANT(mqueue_fs_unlink(task, name) == 0);
 	}
 }
 

@@ -205,6 +205,8 @@ TEST(returning_through_a_bad_frame_is_a_fault)
 	OK(setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0}));
 	pid_t lost = SPAWN(__asm__ volatile("mov $8, %%rsp; syscall" : : "a"(SYS_rt_sigreturn)));
 	CHECK_EQ(WTERMSIG(await_status(lost, 0)), SIGSEGV);
+	if (!WIFSIGNALED(await_status(SPAWN(__builtin_ia32_ldmxcsr(UINT32_MAX)), 0)))
+		skip("this processor accepts MXCSR's reserved bits, as qemu's does");
 	pid_t spoiled = SPAWN(handle_signal(SIGUSR1, spoil_vector_state, 0); raise(SIGUSR1));
 	CHECK_EQ(WTERMSIG(await_status(spoiled, 0)), SIGSEGV);
 }
