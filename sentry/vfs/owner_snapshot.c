@@ -47,6 +47,7 @@ void file_owner_resume(struct file *file)
 {
 	if (!file->owner || !file->owner->resumes)
 		return;
+	file->owner->resumes = false; /* a damaged image can have two records of one standard stream */
 	file->flags &= ~O_ASYNC;
 	ignore_result(file_set_async(file, file->owner->fd, true)); /* a new stream may send no signals */
 }
