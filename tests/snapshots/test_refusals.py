@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from containers import ORDINARY_ID, assert_one_line, run
+from containers import ORDINARY_ID, assert_one_line, read_line, run
 from rig.bundle import Bundle
-from rig.runtime import Runtime, temporary_bundle
+from rig.runtime import Result, Runtime, temporary_bundle
 from snapshots.guest import DONE, STATE, Stage
-from snapshots.state_file import require_features
+from snapshots.state_file import read_fields, require_features, write_fields
 
 
 def flip(file: Path, position: int) -> None:
@@ -141,3 +141,24 @@ def test_a_clone_has_only_the_rights_of_its_bundle(saved: Stage, name: str) -> N
     tighten, expression, expected = CURBED[name]
     with saved.restored() as free, tightened(saved, tighten).restored() as curbed:
         assert free.ask(expression) != curbed.ask(expression) == expected
+
+
+SIGNALLING_OUTPUT = """
+import fcntl, os, pathlib, time
+boot_id = pathlib.Path("/proc/sys/kernel/random/boot_id")
+first = boot_id.read_text()
+fcntl.fcntl(1, fcntl.F_SETFL, os.O_ASYNC)
+print("ready", flush=True)
+while boot_id.read_text() == first:
+    time.sleep(0.01)
+os.write(0, b"through the input")
+"""
+
+
+def test_two_records_of_one_stream_are_one_file(stage: Stage) -> None:
+    stage.bundle.process["args"] = ["python3", "-c", SIGNALLING_OUTPUT]
+    with stage.launch("run") as guest:
+        assert read_line(guest.client.stdout) == "ready\n"
+        assert guest.checkpoint(stage.image) == DONE
+    write_fields(stage.image, "host stream", (1).to_bytes(4, "little") + read_fields(stage.image, "host stream")[4:])
+    assert stage.restore() == Result(0, "through the input", "")
