@@ -3,6 +3,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -207,6 +208,27 @@ FLOOD(inotify_events)
 		return inotify_add_watch(inotify_init(), "/tmp", IN_ATTRIB) >= 0;
 	errno = ENODATA;
 	return step < 3000 && chmod(name, 0700) == 0;
+}
+
+static const char *const watched[] = {"/tmp", "/dev/shm"};
+static int watcher;
+
+FLOOD(two_watches)
+{
+	watcher = watcher ?: inotify_init();
+	errno = ENODATA;
+	return step < 2 && inotify_add_watch(watcher, watched[step], IN_ATTRIB) >= 0;
+}
+
+/* After two_watches. It ends once the queue no longer grows. */
+FLOOD(unread_events)
+{
+	static int queued;
+	int before = queued;
+	if (chmod(watched[step % 2], 01777) || ioctl(watcher, FIONREAD, &queued))
+		return false;
+	errno = ENODATA;
+	return queued > before;
 }
 
 FLOOD(locks)

@@ -107,6 +107,7 @@ FLOODS = {
     "some_mappings+timers+costly_forks": Flood("ENOMEM", most_steps=0),
     "timers+descriptor_table": Flood("ENOMEM", most_steps=0),
     "timers+inotify_watches": Flood("ENOSPC", most_steps=100),
+    "two_watches+timers+unread_events": Flood("ENODATA", most_steps=100),
     "timers+mappings": Flood("ENOMEM", most_steps=256),
     "timers+locks": Flood("ENOLCK", most_steps=200),
     "timers+overlay_names": Flood("ENOSPC", most_steps=0, options=("--overlay",)),

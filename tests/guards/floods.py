@@ -66,7 +66,7 @@ GUARDS = [
     limit("epoll watches", "epoll_watches", EPOLL.always("budget_has_memory(claim, 0)")),
     limit("nested epoll", "nested_epoll", EPOLL.always("sets <= NESTING_MAX + 1")),
     limit("inotify watches", "timers+inotify_watches", INOTIFY.remove(f"|| !{HOARD}")),
-    limit("inotify events", "inotify_events", INOTIFY.remove(f"&& {HOARD}")),
+    limit("inotify events", "two_watches+timers+unread_events", INOTIFY.remove(f"&& {HOARD}")),
     limit("locks when memory is short", "timers+locks", in_sentry("vfs/lock_list").always(HOARD)),
     limit("locks", "locks", in_sentry("vfs/lock_list").never("locks->container->lock_count >= LOCKS_MAX")),
 
